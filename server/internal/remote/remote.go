@@ -1,0 +1,106 @@
+// Package remote owns the value store's lasting home: a directory, or a bucket of any S3.
+//
+// Both kinds make an object appear whole or not at all, and read and list their own writes.
+// Which keys exist, and what is in them, is the node's business.
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"net/url"
+	"slices"
+	"time"
+)
+
+// ToEnd, as a length, reads the rest of an object.
+const ToEnd = -1
+
+// ErrNotFound means that no object has the key.
+var ErrNotFound = errors.New("no such object in remote storage")
+
+// Storage holds objects under keys such as "a/b/c". It is safe for concurrent use.
+type Storage interface {
+	// Put stores the body durably. The size is exact, or blob.UnknownSize. If reading fails, the
+	// error wraps the body's own, and nothing is stored.
+	Put(ctx context.Context, key string, body io.Reader, size int64) error
+
+	// PutOnce is Put in a single attempt, so that no forgotten retry can overwrite a later upload
+	// (rule 4). After an error the object may or may not be replaced, now or later.
+	PutOnce(ctx context.Context, key string, body []byte) error
+
+	// Get reads length bytes from offset on, or fewer if the object ends first.
+	Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error)
+
+	// List yields each object whose key starts with the prefix, in byte order.
+	List(ctx context.Context, prefix string) iter.Seq2[Object, error]
+
+	// ListDirs yields the names that follow dir and precede another slash. A dir is empty, or
+	// ends in a slash.
+	ListDirs(ctx context.Context, dir string) iter.Seq2[string, error]
+
+	// Delete removes objects; a missing one is no error. If the error is a *DeleteError, all the
+	// keys that it leaves out are gone.
+	Delete(ctx context.Context, keys []string) error
+
+	// DropUnfinished frees what crashed writers left of uploads that began before the time.
+	DropUnfinished(ctx context.Context, before time.Time) error
+}
+
+// Object is an entry of a listing.
+type Object struct {
+	Key  string
+	Size int64
+}
+
+// DeleteError names the keys of a batch that could not be deleted.
+type DeleteError struct {
+	Failed map[string]error
+}
+
+func (e *DeleteError) Error() string {
+	first := slices.Min(slices.Collect(maps.Keys(e.Failed)))
+	return fmt.Sprintf("%d objects were not deleted, among them %q: %v", len(e.Failed), first, e.Failed[first])
+}
+
+func deleteError(failed map[string]error) error {
+	if len(failed) == 0 {
+		return nil
+	}
+	return &DeleteError{Failed: failed}
+}
+
+// Config says where remote storage is.
+type Config struct {
+	URL string `name:"remote" placeholder:"URL" help:"Remote storage: file:///directory or s3://bucket/prefix."`
+}
+
+// Open returns the storage that the URL names.
+func Open(_ context.Context, config Config) (Storage, error) {
+	location, err := url.Parse(config.URL)
+	if err == nil && location.Scheme == "file" && location.Host == "" && location.Path != "" {
+		return NewDir(location.Path)
+	}
+	return nil, fmt.Errorf("remote storage %q is not file:///directory", config.URL)
+}
+
+// ReadAll returns the whole of a small object.
+func ReadAll(ctx context.Context, storage Storage, key string) ([]byte, error) {
+	body, err := storage.Get(ctx, key, 0, ToEnd)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(body)
+}
+
+// checkSize refuses a body that turned out longer or shorter than its writer said.
+func checkSize(read, stated int64) error {
+	if stated >= 0 && read != stated {
+		return fmt.Errorf("the body has %d bytes, not the stated %d", read, stated)
+	}
+	return nil
+}
