@@ -1,0 +1,77 @@
+// Package httpapi owns what the controller's and the nodes' HTTP servers share: the error body,
+// reading requests, checking tokens, and shutting down.
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/howdah-store/howdah/server/internal/protocol"
+	"github.com/howdah-store/howdah/server/internal/sqlstate"
+)
+
+const (
+	headerTimeout = 30 * time.Second
+	idleTimeout   = 5 * time.Minute // Above the clients' own, so that they are the ones to close.
+	shutdownGrace = 5 * time.Second
+)
+
+// New returns a router whose handlers may simply return errors. A *protocol.Error or a database's
+// refusal reaches the caller with its status; anything else is logged and becomes a 500.
+func New() *echo.Echo {
+	router := echo.New()
+	router.HTTPErrorHandler = answerError
+	return router
+}
+
+func answerError(err error, c echo.Context) {
+	request := c.Request()
+	refusal := explain(err)
+	if refusal.Status == http.StatusInternalServerError && request.Context().Err() == nil {
+		slog.Error("request failed", "method", request.Method, "path", request.URL.Path, "error", err)
+	}
+	if !c.Response().Committed {
+		_ = c.JSON(refusal.Status, refusal) // A caller that has left cannot be told.
+	}
+}
+
+func explain(err error) protocol.Error {
+	if status := protocol.StatusOf(err); status != 0 {
+		return protocol.Error{Status: status, Msg: err.Error()}
+	}
+	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
+		return protocol.Error{Status: routing.Code, Msg: fmt.Sprint(routing.Message)}
+	}
+	if refusal, ok := sqlstate.Explain(err); ok {
+		return protocol.Error{Status: refusal.Status, Msg: refusal.Message}
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return protocol.Error{Status: http.StatusRequestTimeout, Msg: err.Error()}
+	}
+	return protocol.Error{Status: http.StatusInternalServerError, Msg: err.Error()}
+}
+
+// Serve answers requests until ctx ends, and then gives those in flight a few seconds to finish.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serve on %s: %w", listener.Addr(), err)
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		return server.Close()
+	}
+	return nil
+}
