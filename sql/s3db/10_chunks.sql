@@ -1,0 +1,150 @@
+-- Who owns a key, and the locks that keep it so (rule 16).
+--
+-- Locks are advisory and last until commit. A chunk's is its id; a key's is a negative hash.
+
+CREATE VIEW s3db.chunks AS
+SELECT r.id, r.bucket_id, r.start_key, r.end_key, r.watermark, r.move IS NOT NULL AS is_leaving
+FROM s3db.ranges r
+WHERE r.state = 'owned';
+
+COMMENT ON VIEW s3db.chunks IS
+'The key ranges that this s3db owns. Rows outside them are copies that a move brought or left.';
+
+CREATE FUNCTION s3db._bound(end_key text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT coalesce(end_key, repeat(chr(1114111), 257))
+$$;
+
+COMMENT ON FUNCTION s3db._bound IS
+'A range''s end as a value that an index scan can stop at. NULL becomes a text above all keys.';
+
+CREATE FUNCTION s3db._owned_chunk(bucket_id bigint, key text) RETURNS SETOF s3db.chunks
+LANGUAGE sql STABLE AS $$
+    SELECT nearest.*
+    FROM (
+        SELECT c.* FROM s3db.chunks c
+        WHERE c.bucket_id = _owned_chunk.bucket_id AND c.start_key <= _owned_chunk.key
+        ORDER BY c.start_key DESC LIMIT 1
+    ) nearest
+    WHERE nearest.end_key IS NULL OR _owned_chunk.key < nearest.end_key
+$$;
+
+COMMENT ON FUNCTION s3db._owned_chunk IS
+'The chunk that holds the key, or no row if it is not here. A reader must read in the same snapshot.';
+
+CREATE FUNCTION s3db._require_read_committed() RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('transaction_isolation') <> 'read committed' THEN
+        RAISE 'a write cannot run at isolation level %', current_setting('transaction_isolation')
+            USING ERRCODE = 'ZH002', HINT = 'Use READ COMMITTED.';
+    END IF;
+END $$;
+
+COMMENT ON FUNCTION s3db._require_read_committed IS
+'Refuses isolation levels whose snapshot could be older than a lock.';
+
+CREATE FUNCTION s3db._share_chunk(
+    bucket_id bigint, key text,
+    OUT outcome s3db.outcome, OUT chunk_id bigint, OUT watermark timestamptz, OUT is_leaving boolean
+)
+LANGUAGE plpgsql AS $$
+DECLARE
+    locked_id bigint;
+BEGIN
+    PERFORM s3db._require_read_committed();
+
+    SELECT c.id INTO locked_id FROM s3db._owned_chunk(_share_chunk.bucket_id, _share_chunk.key) c;
+    IF NOT FOUND THEN
+        outcome := 'wrong_s3db';
+        RETURN;
+    END IF;
+
+    -- Waiting here, with other chunks' locks in hand, would stall their writers too.
+    IF NOT pg_try_advisory_xact_lock_shared(locked_id) THEN
+        outcome := 'busy';
+        RETURN;
+    END IF;
+
+    -- Only this second look counts: the first was taken before the lock was held.
+    SELECT c.id, c.watermark, c.is_leaving INTO chunk_id, watermark, is_leaving
+    FROM s3db._owned_chunk(_share_chunk.bucket_id, _share_chunk.key) c
+    WHERE c.id = locked_id;
+    outcome := CASE WHEN FOUND THEN 'ok' ELSE 'wrong_s3db' END::s3db.outcome;
+END $$;
+
+COMMENT ON FUNCTION s3db._share_chunk IS
+'Tries the shared lock of the key''s chunk. After ''ok'' the chunk stays as it is until commit.';
+
+CREATE FUNCTION s3db._begin_write(
+    bucket_id bigint, key text,
+    OUT outcome s3db.outcome, OUT chunk_id bigint, OUT watermark timestamptz
+)
+LANGUAGE plpgsql AS $$
+DECLARE
+    chunk record := s3db._share_chunk(bucket_id, key);
+BEGIN
+    outcome := chunk.outcome;
+    IF outcome <> 'ok' THEN
+        RETURN;
+    END IF;
+    chunk_id := chunk.chunk_id;
+    watermark := chunk.watermark;
+
+    PERFORM pg_advisory_xact_lock(hashtextextended(key, bucket_id) | (1::bigint << 63));
+    IF chunk.is_leaving THEN
+        INSERT INTO s3db.journal (chunk_id, key) VALUES (chunk.chunk_id, _begin_write.key);
+    END IF;
+END $$;
+
+COMMENT ON FUNCTION s3db._begin_write IS
+'Comes before every change to a key''s rows: shares the chunk, locks the key, and tells a move
+about it. A batch calls it in key order.';
+
+CREATE FUNCTION s3db._lock_chunk(chunk_id bigint) RETURNS void
+LANGUAGE plpgsql SET lock_timeout = '5s' AS $$
+BEGIN
+    PERFORM s3db._require_read_committed();
+    PERFORM pg_advisory_xact_lock(chunk_id);
+END $$;
+
+COMMENT ON FUNCTION s3db._lock_chunk IS
+'Takes a chunk''s exclusive lock. New writers are turned away while it waits, so the wait is short.';
+
+CREATE FUNCTION s3db._raise_watermark(
+    bucket_id bigint, key text, up_to timestamptz,
+    OUT outcome s3db.outcome, OUT watermark timestamptz
+)
+LANGUAGE plpgsql AS $$
+DECLARE
+    wanted constant timestamptz := least(up_to, clock_timestamp() - interval '30 minutes');
+    locked_id bigint;
+BEGIN
+    SELECT c.id, c.watermark INTO locked_id, watermark
+    FROM s3db._owned_chunk(_raise_watermark.bucket_id, _raise_watermark.key) c;
+
+    IF watermark < wanted THEN
+        PERFORM s3db._lock_chunk(locked_id);
+        UPDATE s3db.ranges r SET watermark = greatest(r.watermark, wanted)
+        FROM s3db._owned_chunk(_raise_watermark.bucket_id, _raise_watermark.key) c
+        WHERE r.id = c.id AND c.id = locked_id
+        RETURNING r.watermark INTO watermark;
+    END IF;
+    outcome := CASE WHEN watermark IS NULL THEN 'wrong_s3db' ELSE 'ok' END::s3db.outcome;
+END $$;
+
+COMMENT ON FUNCTION s3db._raise_watermark IS
+'Raises the watermark of the key''s chunk, never above this clock less 30 minutes, and returns
+it (rule 2). Writers are paused until the caller commits.';
+
+CREATE FUNCTION s3db._count(chunk_id bigint, key text, objects bigint, bytes bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF objects <> 0 OR bytes <> 0 THEN
+        INSERT INTO s3db.counter_deltas (chunk_id, key, objects, bytes)
+        VALUES (_count.chunk_id, _count.key, _count.objects, _count.bytes);
+    END IF;
+END $$;
+
+COMMENT ON FUNCTION s3db._count IS
+'Records how a write changed its chunk''s totals. The key says which half of a split it goes to.';
