@@ -1,0 +1,9 @@
+// Package howdah carries the project's SQL into the binary. The Go code is under server/.
+package howdah
+
+import "embed"
+
+// SQL holds every database's migrations and code, under their paths in the repository.
+//
+//go:embed migrations sql plproxy
+var SQL embed.FS

@@ -1,0 +1,56 @@
+package postgres
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	superuser  = "postgres"
+	port       = "5432" // Only names the socket.
+	socketName = ".s.PGSQL." + port
+
+	// maxSocketPath is the size of sockaddr_un's path on macOS, less its final zero. Linux allows 107.
+	maxSocketPath = 103
+)
+
+// Dir is the absolute path of the directory that holds a server's cluster, log, lock and socket.
+// It is all that another process needs to reach the server.
+type Dir string
+
+func (d Dir) cluster() string { return filepath.Join(string(d), "data") }
+func (d Dir) lock() string    { return filepath.Join(string(d), "lock") }
+func (d Dir) socket() string  { return filepath.Join(d.socketDir(), socketName) }
+
+// Log is the path of the server's log.
+func (d Dir) Log() string { return filepath.Join(string(d), "server.log") }
+
+// socketDir is the directory itself, unless its path is too long for a socket or has a character
+// that splits or ends a list of hosts. Then it is a short one, the same for every process.
+func (d Dir) socketDir() string {
+	if len(d)+len("/"+socketName) <= maxSocketPath && !strings.ContainsAny(string(d), ",\"'\\\n") {
+		return string(d)
+	}
+	sum := sha256.Sum256([]byte(d))
+	return fmt.Sprintf("/tmp/howdah-%x", sum[:10])
+}
+
+// ConnString reaches a database as the superuser. pgx, libpq, dblink and PL/Proxy all accept it.
+func (d Dir) ConnString(database string) string {
+	quote := strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace
+	return fmt.Sprintf("host='%s' port=%s user=%s dbname='%s'", d.socketDir(), port, superuser, quote(database))
+}
+
+// Psql prepares the psql that came with the server, connected to a database.
+func (d Dir) Psql(ctx context.Context, binDir, database string, arguments ...string) (*exec.Cmd, error) {
+	installed, err := findPrograms(ctx, binDir, 0)
+	if err != nil {
+		return nil, err
+	}
+	arguments = append([]string{"--dbname", d.ConnString(database)}, arguments...)
+	return exec.CommandContext(ctx, installed.path("psql"), arguments...), nil
+}

@@ -1,0 +1,175 @@
+// Package postgres owns a private PostgreSQL server: a child process, made from the installed
+// programs, that listens only on a Unix socket in a directory that no other user can enter.
+package postgres
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// maintenanceDatabase is the one that initdb makes.
+const maintenanceDatabase = "postgres"
+
+// Config describes a private server.
+type Config struct {
+	Dir        Dir    // Made if it is missing; its parent must exist.
+	BinDir     string // Where initdb and postgres are. If empty, they are searched for.
+	Disposable bool   // Never waits for the disk. It survives its own crash, but not the machine's.
+}
+
+// Server is a running private server.
+type Server struct {
+	Dir
+	config   Config
+	programs programs
+	account  account
+	process  *os.Process
+	logStart int64 // Where this run's lines begin.
+	exited   chan struct{}
+	exitErr  error // Set before exited is closed.
+}
+
+// Start makes the cluster if there is none, and returns once the server accepts connections. A
+// server that still runs in the directory is stopped first: the caller must be its only user.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	server := &Server{Dir: config.Dir, config: config, exited: make(chan struct{})}
+	if err := server.prepare(ctx); err != nil {
+		return nil, err
+	}
+	lock, err := takeOver(ctx, server.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	if _, err := os.Stat(server.cluster()); err != nil {
+		if err := server.initdb(ctx, lock); err != nil {
+			return nil, err
+		}
+	}
+	if err := server.launch(ctx, lock); err != nil {
+		return nil, err
+	}
+	if err := poll(ctx, func() (bool, error) { return server.accepts(ctx) }); err != nil {
+		server.Crash()
+		return nil, err
+	}
+	return server, nil
+}
+
+func (s *Server) prepare(ctx context.Context) error {
+	major, err := storedMajor(s.Dir)
+	if err != nil {
+		return err
+	}
+	if s.programs, err = findPrograms(ctx, s.config.BinDir, major); err != nil {
+		return err
+	}
+	if s.account, err = chooseAccount(s.Dir); err != nil {
+		return err
+	}
+	if err := s.account.makePrivateDir(string(s.Dir)); err != nil {
+		return err
+	}
+	if err := s.account.checkReach(ctx, s.Dir); err != nil {
+		return err
+	}
+	return s.account.makePrivateDir(s.socketDir())
+}
+
+func (s *Server) launch(ctx context.Context, lock *os.File) error {
+	log, err := os.OpenFile(s.Log(), os.O_CREATE|os.O_WRONLY|os.O_APPEND|syscall.O_NOFOLLOW, 0o644)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	if s.logStart, err = log.Seek(0, io.SeekEnd); err != nil {
+		return err
+	}
+	// What safety rests on goes on the command line, which no configuration file can override.
+	command := s.account.command(context.WithoutCancel(ctx), s.Dir, s.programs.path("postgres"),
+		"-D", s.cluster(), "-p", port,
+		"-c", "listen_addresses=",
+		"-c", `unix_socket_directories="`+s.socketDir()+`"`,
+		"-c", fmt.Sprintf("fsync=%t", !s.config.Disposable),
+		"-c", "synchronous_commit=on")
+	command.Stdout, command.Stderr = log, log
+	command.ExtraFiles = []*os.File{lock}
+	if err := command.Start(); err != nil {
+		return err
+	}
+	s.process = command.Process
+	go func() {
+		s.exitErr = command.Wait()
+		if s.socketDir() != string(s.Dir) {
+			_ = os.Remove(s.socketDir()) // Empty after a clean stop; else the next start reuses it.
+		}
+		close(s.exited)
+	}()
+	return nil
+}
+
+func (s *Server) accepts(ctx context.Context) (bool, error) {
+	select {
+	case <-s.exited:
+		return false, s.Err()
+	default:
+	}
+	conn, err := pgx.Connect(ctx, s.ConnString(maintenanceDatabase))
+	if err != nil {
+		return false, nil //nolint:nilerr // It is still starting or recovering.
+	}
+	return true, conn.Close(ctx)
+}
+
+// Exited is closed when the server has ended, for whatever reason.
+func (s *Server) Exited() <-chan struct{} { return s.exited }
+
+// Err describes the end of a server that has exited without being asked to.
+func (s *Server) Err() error {
+	reason := "it was shut down"
+	if s.exitErr != nil {
+		reason = s.exitErr.Error()
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](s.exitErr); ok && exit.Exited() {
+		reason = cmp.Or(s.lastComplaint(), reason)
+	}
+	return fmt.Errorf("PostgreSQL stopped (%s); its log is %s", reason, s.Log())
+}
+
+// lastComplaint returns the last fatal message that this run has logged.
+func (s *Server) lastComplaint() string {
+	log, err := os.Open(s.Log())
+	if err != nil {
+		return ""
+	}
+	defer log.Close()
+	complaint := ""
+	for lines := bufio.NewScanner(io.NewSectionReader(log, s.logStart, math.MaxInt64-s.logStart)); lines.Scan(); {
+		if _, message, found := strings.Cut(lines.Text(), "FATAL:  "); found {
+			complaint = message
+		}
+	}
+	return complaint
+}
+
+// Stop ends all sessions, writes a checkpoint and waits for the server to exit.
+func (s *Server) Stop() { s.signalAndWait(syscall.SIGINT) }
+
+// Crash ends the server without a checkpoint, so that its next start has to recover.
+func (s *Server) Crash() { s.signalAndWait(syscall.SIGQUIT) }
+
+func (s *Server) signalAndWait(signal syscall.Signal) {
+	_ = s.process.Signal(signal) // Fails only if it has already exited.
+	<-s.exited
+}

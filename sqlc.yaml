@@ -1,0 +1,39 @@
+version: "2"
+sql:
+  - engine: postgresql
+    schema: [migrations/control/*.sql, sql/control/*.sql]
+    queries: [queries/*.sql, queries/control/*.sql]
+    gen:
+      go:
+        out: gen/control
+        <<: &options
+          sql_package: pgx/v5
+          emit_pointers_for_null_types: true
+          omit_unused_structs: true
+          initialisms: [id, lsn, url, acl, http]
+          overrides:
+            - {db_type: uuid, go_type: github.com/google/uuid.UUID}
+            - {db_type: uuid, nullable: true, go_type: {import: github.com/google/uuid, type: UUID, pointer: true}}
+            - {db_type: timestamptz, go_type: time.Time}
+            - {db_type: timestamptz, nullable: true, go_type: {import: time, type: Time, pointer: true}}
+            - {db_type: pg_catalog.timestamptz, go_type: time.Time}
+            - {db_type: pg_catalog.timestamptz, nullable: true, go_type: {import: time, type: Time, pointer: true}}
+            - {db_type: interval, go_type: time.Duration}
+            - {db_type: interval, nullable: true, go_type: {import: time, type: Duration, pointer: true}}
+            - {db_type: pg_catalog.interval, go_type: time.Duration}
+            - {db_type: pg_catalog.interval, nullable: true, go_type: {import: time, type: Duration, pointer: true}}
+  - engine: postgresql
+    schema: [migrations/keeper/*.sql, sql/keeper/*.sql]
+    queries: [queries/*.sql, queries/keeper/*.sql]
+    gen:
+      go: {out: gen/keeper, <<: *options}
+  - engine: postgresql
+    schema: [migrations/s3meta/*.sql, sql/s3meta/*.sql]
+    queries: [queries/*.sql, queries/s3meta/*.sql]
+    gen:
+      go: {out: gen/s3meta, <<: *options}
+  - engine: postgresql
+    schema: [migrations/s3db/*.sql, sql/s3db/*.sql]
+    queries: [queries/*.sql, queries/s3db/*.sql]
+    gen:
+      go: {out: gen/s3db, <<: *options}
