@@ -45,6 +45,7 @@ var (
 	InvalidBucketName                       = Code{"InvalidBucketName", http.StatusBadRequest}
 	InvalidDigest                           = Code{"InvalidDigest", http.StatusBadRequest}
 	InvalidEncryptionAlgorithmError         = Code{"InvalidEncryptionAlgorithmError", http.StatusBadRequest}
+	InvalidLocationConstraint               = Code{"InvalidLocationConstraint", http.StatusBadRequest}
 	InvalidPart                             = Code{"InvalidPart", http.StatusBadRequest}
 	InvalidPartOrder                        = Code{"InvalidPartOrder", http.StatusBadRequest}
 	InvalidPolicyDocument                   = Code{"InvalidPolicyDocument", http.StatusBadRequest}
@@ -76,6 +77,7 @@ var (
 	NoSuchBucket                                   = Code{"NoSuchBucket", http.StatusNotFound}
 	NoSuchBucketPolicy                             = Code{"NoSuchBucketPolicy", http.StatusNotFound}
 	NoSuchCORSConfiguration                        = Code{"NoSuchCORSConfiguration", http.StatusNotFound}
+	NoSuchConfiguration                            = Code{"NoSuchConfiguration", http.StatusNotFound}
 	NoSuchKey                                      = Code{"NoSuchKey", http.StatusNotFound}
 	NoSuchLifecycleConfiguration                   = Code{"NoSuchLifecycleConfiguration", http.StatusNotFound}
 	NoSuchObjectLockConfiguration                  = Code{"NoSuchObjectLockConfiguration", http.StatusNotFound}
@@ -83,8 +85,10 @@ var (
 	NoSuchTagSet                                   = Code{"NoSuchTagSet", http.StatusNotFound}
 	NoSuchUpload                                   = Code{"NoSuchUpload", http.StatusNotFound}
 	NoSuchVersion                                  = Code{"NoSuchVersion", http.StatusNotFound}
+	NoSuchWebsiteConfiguration                     = Code{"NoSuchWebsiteConfiguration", http.StatusNotFound}
 	ObjectLockConfigurationNotFoundError           = Code{"ObjectLockConfigurationNotFoundError", http.StatusNotFound}
 	OwnershipControlsNotFoundError                 = Code{"OwnershipControlsNotFoundError", http.StatusNotFound}
+	ReplicationConfigurationNotFoundError          = Code{"ReplicationConfigurationNotFoundError", http.StatusNotFound}
 	ServerSideEncryptionConfigurationNotFoundError = Code{"ServerSideEncryptionConfigurationNotFoundError", http.StatusNotFound}
 
 	BucketAlreadyExists = Code{"BucketAlreadyExists", http.StatusConflict}

@@ -52,6 +52,7 @@ const (
 	ACLsDisabled       Code = "ZH116"
 	ACLBlocksOwnership Code = "ZH117"
 	NoSuchKey          Code = "ZH118"
+	MalformedPolicy    Code = "ZH130"
 )
 
 var meanings = map[Code]struct {
@@ -85,6 +86,7 @@ var meanings = map[Code]struct {
 	ACLsDisabled:       {http.StatusBadRequest, s3err.AccessControlListNotSupported},
 	ACLBlocksOwnership: {http.StatusBadRequest, s3err.InvalidBucketAclWithObjectOwnership},
 	NoSuchKey:          {http.StatusNotFound, s3err.NoSuchKey},
+	MalformedPolicy:    {http.StatusBadRequest, s3err.MalformedPolicy},
 }
 
 // Refusal is a database error in the terms of each protocol.
