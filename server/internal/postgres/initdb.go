@@ -12,6 +12,7 @@ import (
 const defaults = `
 max_connections = 500
 max_prepared_transactions = 100
+max_locks_per_transaction = 1024
 shared_buffers = 256MB
 max_wal_size = 2GB
 jit = off

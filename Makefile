@@ -1,0 +1,44 @@
+# Tools are pinned here, not in go.mod, so that building Howdah never compiles them.
+SQLC          := .tools/sqlc-v1.31.1/sqlc
+GOLANGCI_LINT := .tools/golangci-lint-v2.15.0/golangci-lint
+
+# Installs the package $(1) as the target, at the version in the target's directory name.
+install-tool = CGO_ENABLED=0 GOBIN="$(CURDIR)/$(@D)" go install $(1)@$(lastword $(subst -, ,$(@D)))
+
+.PHONY: build run test lint generate deps tools clean help
+
+build: ## Write bin/howdah
+	CGO_ENABLED=0 go build -o bin/howdah ./server/cmd/howdah
+
+run: build ## Start Howdah; pass flags as in: make run ARGS='--nodes 3'
+	@scripts/install-deps run
+	@bin/howdah up $(ARGS)
+
+test: deps ## Run all tests; pass flags as in: make test ARGS='-race -run TestSQL'
+	go test -timeout 15m $(ARGS) ./...
+
+lint: tools ## Check the Go code, and that gen/ is what sqlc writes
+	go vet ./...
+	$(GOLANGCI_LINT) run
+	scripts/check-generated $(SQLC)
+
+generate: $(SQLC) ## Rewrite gen/ from queries/
+	rm -rf gen
+	$(SQLC) generate
+
+deps: ## Install PostgreSQL and the extensions that the tests need
+	@scripts/install-deps test
+
+tools: $(SQLC) $(GOLANGCI_LINT) ## Build the pinned sqlc and golangci-lint
+
+$(SQLC):
+	$(call install-tool,github.com/sqlc-dev/sqlc/cmd/sqlc)
+
+$(GOLANGCI_LINT):
+	$(call install-tool,github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
+
+clean: ## Remove what was built
+	rm -rf bin dist .tools
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
