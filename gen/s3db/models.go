@@ -3,3 +3,100 @@
 //   sqlc v1.31.1
 
 package s3db
+
+import (
+	"database/sql/driver"
+	"fmt"
+)
+
+type S3dbLockMode string
+
+const (
+	S3dbLockModeGovernance S3dbLockMode = "governance"
+	S3dbLockModeCompliance S3dbLockMode = "compliance"
+)
+
+func (e *S3dbLockMode) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = S3dbLockMode(s)
+	case string:
+		*e = S3dbLockMode(s)
+	default:
+		return fmt.Errorf("unsupported scan type for S3dbLockMode: %T", src)
+	}
+	return nil
+}
+
+type NullS3dbLockMode struct {
+	S3dbLockMode S3dbLockMode
+	Valid        bool // Valid is true if S3dbLockMode is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullS3dbLockMode) Scan(value interface{}) error {
+	if value == nil {
+		ns.S3dbLockMode, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.S3dbLockMode.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullS3dbLockMode) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.S3dbLockMode), nil
+}
+
+type S3dbOutcome string
+
+const (
+	S3dbOutcomeOk                 S3dbOutcome = "ok"
+	S3dbOutcomeWrongS3db          S3dbOutcome = "wrong_s3db"
+	S3dbOutcomeBusy               S3dbOutcome = "busy"
+	S3dbOutcomeNoSuchKey          S3dbOutcome = "no_such_key"
+	S3dbOutcomeNoSuchVersion      S3dbOutcome = "no_such_version"
+	S3dbOutcomeDeleteMarker       S3dbOutcome = "delete_marker"
+	S3dbOutcomeNoSuchUpload       S3dbOutcome = "no_such_upload"
+	S3dbOutcomePreconditionFailed S3dbOutcome = "precondition_failed"
+	S3dbOutcomeLocked             S3dbOutcome = "locked"
+	S3dbOutcomeBlobRefused        S3dbOutcome = "blob_refused"
+)
+
+func (e *S3dbOutcome) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = S3dbOutcome(s)
+	case string:
+		*e = S3dbOutcome(s)
+	default:
+		return fmt.Errorf("unsupported scan type for S3dbOutcome: %T", src)
+	}
+	return nil
+}
+
+type NullS3dbOutcome struct {
+	S3dbOutcome S3dbOutcome
+	Valid       bool // Valid is true if S3dbOutcome is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullS3dbOutcome) Scan(value interface{}) error {
+	if value == nil {
+		ns.S3dbOutcome, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.S3dbOutcome.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullS3dbOutcome) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.S3dbOutcome), nil
+}

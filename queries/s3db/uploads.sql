@@ -1,0 +1,59 @@
+-- name: CreateUpload :one
+SELECT r.outcome::s3db.outcome AS outcome,
+       coalesce(r.upload_id, '')::text AS upload_id
+FROM s3db.create_upload(
+    bucket_id => @bucket_id::bigint, key => @key::text,
+    checksum_algorithm => sqlc.narg(checksum_algorithm)::text, checksum_is_composite => @checksum_is_composite::boolean,
+    owner_id => @owner_id::uuid, grants => @grants::text[], content_type => @content_type::text,
+    headers => @headers::hstore, metadata => @metadata::hstore, tags => @tags::hstore, encryption => @encryption::bytea,
+    lock_mode => sqlc.narg(lock_mode)::s3db.lock_mode, retain_until => sqlc.narg(retain_until)::timestamptz,
+    legal_hold => sqlc.narg(legal_hold)::boolean) r;
+
+-- name: GetUpload :one
+SELECT r.outcome::s3db.outcome AS outcome,
+       coalesce(r.initiated_at, 'epoch')::timestamptz AS initiated_at,
+       r.owner_id::uuid AS owner_id,
+       coalesce(r.checksum_algorithm, '')::text AS checksum_algorithm,
+       coalesce(r.checksum_is_composite, false)::boolean AS checksum_is_composite,
+       r.encryption::bytea AS encryption
+FROM s3db.get_upload(bucket_id => @bucket_id::bigint, key => @key::text, upload_id => @upload_id::text) r;
+
+-- name: PutPart :one
+SELECT r.outcome::s3db.outcome AS outcome,
+       coalesce(r.last_modified, 'epoch')::timestamptz AS last_modified
+FROM s3db.put_part(
+    bucket_id => @bucket_id::bigint, key => @key::text, upload_id => @upload_id::text, part_number => @part_number::integer,
+    size => @size::bigint, etag => @etag::text, blob_id => @blob_id::bytea, written_at => @written_at::timestamptz,
+    checksum => @checksum::bytea) r;
+
+-- name: ListParts :many
+SELECT r.outcome::s3db.outcome AS outcome,
+       coalesce(r.part_number, 0)::integer AS part_number,
+       coalesce(r.size, 0)::bigint AS size,
+       coalesce(r.etag, '')::text AS etag,
+       coalesce(r.last_modified, 'epoch')::timestamptz AS last_modified,
+       r.checksum::bytea AS checksum
+FROM s3db.list_parts(
+    bucket_id => @bucket_id::bigint, key => @key::text, upload_id => @upload_id::text,
+    after_part => @after_part::integer, max_parts => @max_parts::integer) r;
+
+-- name: AbortUpload :one
+SELECT r.outcome::s3db.outcome AS outcome
+FROM s3db.abort_upload(bucket_id => @bucket_id::bigint, key => @key::text, upload_id => @upload_id::text) r;
+
+-- name: CompleteUpload :one
+SELECT r.outcome::s3db.outcome AS outcome,
+       coalesce(r.version_id, '')::text AS version_id,
+       coalesce(r.size, 0)::bigint AS size,
+       coalesce(r.etag, '')::text AS etag,
+       coalesce(r.last_modified, 'epoch')::timestamptz AS last_modified,
+       coalesce(r.checksum_algorithm, '')::text AS checksum_algorithm,
+       r.checksum::bytea AS checksum,
+       coalesce(r.checksum_is_composite, false)::boolean AS checksum_is_composite,
+       r.encryption::bytea AS encryption,
+       r.tags::hstore AS tags
+FROM s3db.complete_upload(
+    bucket_id => @bucket_id::bigint, key => @key::text, upload_id => @upload_id::text,
+    part_numbers => @part_numbers::integer[], etags => @etags::text[], part_checksums => @part_checksums::bytea[],
+    checksum => @checksum::bytea, size => sqlc.narg(size)::bigint,
+    if_match => @if_match::text[], if_none_match => @if_none_match::text[]) r;

@@ -1,0 +1,63 @@
+-- Who refers to a blob, and how one that nothing refers to reaches the value store's delete.
+
+CREATE FUNCTION s3db._refers_to(bucket_id bigint, key text, blob_id bytea) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    -- One statement, so that a version on its way between two tables is seen in one of them.
+    RETURN EXISTS (SELECT FROM s3db.objects o
+                   WHERE o.bucket_id = _refers_to.bucket_id AND o.key = _refers_to.key AND o.blob_id = _refers_to.blob_id)
+        OR EXISTS (SELECT FROM s3db.versions v
+                   WHERE v.bucket_id = _refers_to.bucket_id AND v.blob_id = _refers_to.blob_id)
+        OR EXISTS (SELECT FROM s3db.parts p WHERE p.blob_id = _refers_to.blob_id);
+END $$;
+
+COMMENT ON FUNCTION s3db._refers_to IS 'Whether an object, version or part of the key has the blob as its body.';
+
+CREATE FUNCTION s3db._may_adopt(bucket_id bigint, key text, blob_id bytea, written_at timestamptz, watermark timestamptz)
+RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    -- Rule 2: the sweep may already have judged a blob below the watermark.
+    -- Rule 1: a blob has one referrer, and none once it is queued.
+    RETURN _may_adopt.blob_id IS NULL
+        OR coalesce(_may_adopt.written_at > _may_adopt.watermark, false)
+           AND NOT s3db._refers_to(_may_adopt.bucket_id, _may_adopt.key, _may_adopt.blob_id)
+           AND NOT EXISTS (SELECT FROM s3db.delete_queue q WHERE q.blob_id = _may_adopt.blob_id);
+END $$;
+
+COMMENT ON FUNCTION s3db._may_adopt IS 'Whether a new blob may become the body of an object or part of the key.';
+
+CREATE FUNCTION s3db._queue_blobs(account_id uuid, blob_ids bytea[]) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO s3db.delete_queue (account_id, blob_id)
+    SELECT _queue_blobs.account_id, b.id FROM unnest(_queue_blobs.blob_ids) b (id)
+    WHERE b.id IS NOT NULL
+    ON CONFLICT DO NOTHING;
+END $$;
+
+COMMENT ON FUNCTION s3db._queue_blobs IS 'Puts blobs on the delete queue. Nulls, which stand for empty bodies, are skipped.';
+
+CREATE FUNCTION s3db.claim_due_blobs(grace interval, max_blobs integer, OUT account_id uuid, OUT blob_id bytea)
+RETURNS SETOF record
+LANGUAGE sql AS $$
+    UPDATE s3db.delete_queue q SET waiting_since = now()
+    WHERE q.blob_id = ANY (ARRAY(
+        SELECT due.blob_id FROM s3db.delete_queue due
+        WHERE due.waiting_since < now() - claim_due_blobs.grace
+        ORDER BY due.waiting_since LIMIT claim_due_blobs.max_blobs
+        FOR UPDATE SKIP LOCKED))
+    RETURNING q.account_id, q.blob_id;
+$$;
+
+COMMENT ON FUNCTION s3db.claim_due_blobs IS
+'Returns queued blobs that have waited out the grace period, oldest first. The caller deletes them
+in the value store and then calls forget_blobs; any that it does not are offered again one grace
+period later.';
+
+CREATE FUNCTION s3db.forget_blobs(blob_ids bytea[]) RETURNS void
+LANGUAGE sql AS $$
+    DELETE FROM s3db.delete_queue q WHERE q.blob_id = ANY (forget_blobs.blob_ids);
+$$;
+
+COMMENT ON FUNCTION s3db.forget_blobs IS 'Takes blobs that the value store has deleted off the queue. A repeat is harmless.';

@@ -1,0 +1,144 @@
+CREATE FUNCTION s3db._check_parts(upload s3db.uploads, part_numbers integer[], etags text[], checksums bytea[])
+RETURNS void
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    part record;
+    previous_number integer := 0;
+BEGIN
+    IF coalesce(cardinality(_check_parts.part_numbers), 0) = 0 THEN
+        RAISE 'the list of parts is empty' USING ERRCODE = 'ZH108', HINT = 'List at least one part.';
+    ELSIF _check_parts.part_numbers <> ARRAY(SELECT DISTINCT n FROM unnest(_check_parts.part_numbers) n ORDER BY n) THEN
+        RAISE 'the parts are not in ascending order'
+            USING ERRCODE = 'ZH112', HINT = 'List each part once, by its number.';
+    END IF;
+    FOR part IN
+        SELECT listed.number, p.size, listed.checksum IS NOT NULL AS has_checksum,
+               p.etag = listed.etag AND (listed.checksum = p.checksum) IS NOT FALSE AS matches,
+               listed.ordinal = cardinality(_check_parts.part_numbers) AS is_last
+        FROM unnest(_check_parts.part_numbers, _check_parts.etags, _check_parts.checksums)
+            WITH ORDINALITY listed (number, etag, checksum, ordinal)
+        LEFT JOIN s3db.parts p ON p.bucket_id = upload.bucket_id AND p.key = upload.key
+            AND p.upload_id = upload.upload_id AND p.part_number = listed.number
+        ORDER BY listed.ordinal
+    LOOP
+        IF part.matches IS NOT TRUE THEN
+            RAISE 'part % was not uploaded, or has another ETag or checksum', part.number
+                USING ERRCODE = 'ZH111', HINT = 'List the parts to see what is stored.';
+        ELSIF part.size < 5 * 1024 * 1024 AND NOT part.is_last THEN
+            RAISE 'part % has only % bytes', part.number, part.size
+                USING ERRCODE = 'ZH113', HINT = 'Every part but the last needs 5 MiB.';
+        ELSIF upload.checksum_is_composite AND NOT part.has_checksum THEN
+            RAISE 'part % is listed without its % checksum', part.number, upload.checksum_algorithm
+                USING ERRCODE = 'ZH108', HINT = 'A composite checksum needs the checksum of every part.';
+        ELSIF upload.checksum_is_composite AND part.number <> previous_number + 1 THEN
+            RAISE 'part % is missing', previous_number + 1
+                USING ERRCODE = 'ZH112', HINT = 'A composite checksum needs parts numbered from 1 without gaps.';
+        END IF;
+        previous_number := part.number;
+    END LOOP;
+END $$;
+
+COMMENT ON FUNCTION s3db._check_parts IS 'Raises ZH108 or ZH111 to ZH113 unless the listed parts can complete the upload.';
+
+CREATE FUNCTION s3db._multipart_etag(etags text[]) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT md5(string_agg(decode(substring(part.etag FROM '^[0-9a-f]{32}$'), 'hex'), '' ORDER BY part.ordinal))
+        || '-' || count(*)
+    FROM unnest(_multipart_etag.etags) WITH ORDINALITY part (etag, ordinal);
+$$;
+
+COMMENT ON FUNCTION s3db._multipart_etag IS 'The ETag of an object whose parts have these ETags.';
+
+CREATE FUNCTION s3db._assemble(bucket s3db.buckets, upload s3db.uploads, part_numbers integer[], OUT version s3db.objects)
+LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM s3db.uploads u WHERE u.bucket_id = bucket.id AND u.key = upload.key AND u.upload_id = upload.upload_id;
+    PERFORM s3db._discard_parts(bucket, upload.key, upload.upload_id, keep => _assemble.part_numbers);
+    WITH placed AS (
+        UPDATE s3db.parts p SET end_offset = running.total
+        FROM (SELECT r.part_number, sum(r.size) OVER (ORDER BY r.part_number) AS total
+              FROM s3db.parts r
+              WHERE r.bucket_id = bucket.id AND r.key = upload.key AND r.upload_id = upload.upload_id) running
+        WHERE p.bucket_id = bucket.id AND p.key = upload.key AND p.upload_id = upload.upload_id
+          AND p.part_number = running.part_number
+        RETURNING p.end_offset
+    )
+    SELECT max(placed.end_offset), count(*)::integer INTO version.size, version.parts_count FROM placed;
+
+    version.key := upload.key;
+    version.is_delete_marker := false;
+    version.upload_id := upload.upload_id;
+    version.checksum_algorithm := upload.checksum_algorithm;
+    version.checksum_is_composite := upload.checksum_is_composite;
+    version.owner_id := upload.owner_id;
+    version.grants := upload.grants;
+    version.content_type := upload.content_type;
+    version.headers := upload.headers;
+    version.metadata := upload.metadata;
+    version.tags := upload.tags;
+    version.encryption := upload.encryption;
+    version.lock_mode := upload.lock_mode;
+    version.retain_until := upload.retain_until;
+    version.legal_hold := upload.legal_hold;
+END $$;
+
+COMMENT ON FUNCTION s3db._assemble IS
+'Ends an upload, lays the listed parts end to end, discards the rest, and returns the version to store.';
+
+CREATE FUNCTION s3db.complete_upload(
+    bucket_id bigint, key text, upload_id text, part_numbers integer[], etags text[],
+    part_checksums bytea[] DEFAULT NULL, INOUT checksum bytea DEFAULT NULL, INOUT size bigint DEFAULT NULL,
+    if_match text[] DEFAULT NULL, if_none_match text[] DEFAULT NULL,
+    OUT outcome s3db.outcome, OUT version_id text, OUT etag text, OUT last_modified timestamptz,
+    OUT checksum_algorithm text, OUT checksum_is_composite boolean, OUT encryption bytea, OUT tags hstore)
+LANGUAGE plpgsql AS $$
+DECLARE
+    chunk record := s3db._begin_write(complete_upload.bucket_id, complete_upload.key);
+    bucket s3db.buckets;
+    upload s3db.uploads;
+    version s3db.objects;
+BEGIN
+    outcome := chunk.outcome;
+    IF outcome <> 'ok' THEN
+        RETURN;
+    END IF;
+    SELECT * INTO STRICT bucket FROM s3db.buckets b WHERE b.id = complete_upload.bucket_id;
+    etag := s3db._multipart_etag(complete_upload.etags);
+    SELECT * INTO upload FROM s3db.uploads u
+    WHERE u.bucket_id = bucket.id AND u.key = complete_upload.key AND u.upload_id = complete_upload.upload_id;
+
+    IF FOUND THEN
+        PERFORM s3db._check_parts(upload, complete_upload.part_numbers, complete_upload.etags, complete_upload.part_checksums);
+        IF upload.checksum_algorithm IS NOT NULL AND complete_upload.checksum IS NULL THEN
+            RAISE 'the object has no % checksum', upload.checksum_algorithm
+                USING ERRCODE = 'ZH111', HINT = 'Complete the upload again once every part is stored.';
+        END IF;
+        outcome := s3db._check_conditions(bucket.id, upload.key, NULL, complete_upload.if_match, complete_upload.if_none_match);
+        IF outcome <> 'ok' THEN
+            RETURN;
+        END IF;
+        version := s3db._assemble(bucket, upload, complete_upload.part_numbers);
+        IF version.size <> complete_upload.size THEN
+            RAISE 'the parts have % bytes, not %', version.size, complete_upload.size
+                USING ERRCODE = 'ZH108', HINT = 'Check the list of parts and the stated size.';
+        END IF;
+        version.etag := complete_upload.etag;
+        version.checksum := complete_upload.checksum;
+        version := s3db._push_version(chunk.chunk_id, bucket, version);
+    ELSE
+        SELECT * INTO version FROM (TABLE s3db.objects UNION ALL TABLE s3db.versions) v
+        WHERE v.bucket_id = bucket.id AND v.key = complete_upload.key
+          AND v.upload_id = complete_upload.upload_id AND v.etag = complete_upload.etag;
+        outcome := CASE WHEN FOUND THEN 'ok' ELSE 'no_such_upload' END::s3db.outcome;
+    END IF;
+
+    SELECT version.version_id, version.size, version.last_modified, version.checksum_algorithm, version.checksum,
+           version.checksum_is_composite, version.encryption, version.tags
+    INTO version_id, size, last_modified, checksum_algorithm, checksum, checksum_is_composite, encryption, tags;
+END $$;
+
+COMMENT ON FUNCTION s3db.complete_upload IS
+'Makes the listed parts the current version of the key. checksum is the whole object''s, which the
+caller derives from the parts''; size, if given, must match. A repeat with the same parts returns the
+same version for as long as that exists. Outcomes: ok, wrong_s3db, busy, no_such_upload,
+precondition_failed, no_such_key.';
