@@ -45,6 +45,7 @@ type Claim struct {
 	path      string // As it was sent, still percent-encoded.
 	query     url.Values
 	signature string
+	policy    string // What a form signs in place of the request.
 
 	v2Date string
 
@@ -93,11 +94,16 @@ func Parse(r *http.Request, now time.Time) (*Claim, error) {
 // Verify checks the signature against the access key's secret, in constant time. It reads the
 // request's headers, so it must run before anything changes them.
 func (c *Claim) Verify(secret string) error {
-	verify := c.verifyV4
-	if c.Version == V2 {
-		verify = c.verifyV2
+	var matches bool
+	switch {
+	case c.FromForm():
+		matches = c.verifyForm(secret)
+	case c.Version == V2:
+		matches = c.verifyV2(secret)
+	default:
+		matches = c.verifyV4(secret)
 	}
-	if !verify(secret) {
+	if !matches {
 		return s3err.SignatureDoesNotMatch.Errorf("The signature is not the one that this request and the key's secret give. " +
 			"Check the secret, and that no proxy changes the host, the path or a signed header.")
 	}

@@ -1,0 +1,53 @@
+// Package strictxml owns two field types that make encoding/xml refuse what it would pass over.
+//
+// By itself it skips an element that it does not know, and lets a repeat replace the first. In a
+// configuration that is dangerous: a lifecycle rule with a misspelt filter would empty a bucket.
+package strictxml
+
+import (
+	"encoding/xml"
+	"fmt"
+)
+
+// Closed, embedded in a struct, refuses any child element that no other field takes.
+type Closed struct {
+	Unknown *unknown `xml:",any"`
+}
+
+type unknown struct{}
+
+func (*unknown) UnmarshalXML(_ *xml.Decoder, start xml.StartElement) error {
+	return fmt.Errorf("the element <%.60s> is not expected there", start.Name.Local)
+}
+
+// One is an element that may be absent, but not repeated.
+type One[T any] struct{ Value *T }
+
+// Some is an element that is present.
+func Some[T any](value T) One[T] { return One[T]{&value} }
+
+// Present reports whether the element is there.
+func (o One[T]) Present() bool { return o.Value != nil }
+
+// OrZero returns the element's value, or the zero value if it is absent.
+func (o One[T]) OrZero() (value T) {
+	if o.Present() {
+		return *o.Value
+	}
+	return value
+}
+
+func (o *One[T]) UnmarshalXML(decoder *xml.Decoder, start xml.StartElement) error {
+	if o.Present() {
+		return fmt.Errorf("the element <%s> is repeated", start.Name.Local)
+	}
+	o.Value = new(T)
+	if err := decoder.DecodeElement(o.Value, &start); err != nil {
+		return fmt.Errorf("in <%s>: %w", start.Name.Local, err)
+	}
+	return nil
+}
+
+func (o One[T]) MarshalXML(encoder *xml.Encoder, start xml.StartElement) error {
+	return encoder.EncodeElement(o.Value, start)
+}
