@@ -1,0 +1,83 @@
+// Package cli owns the command line: its commands, their flags, and what they print.
+//
+// A command is a struct whose fields are its flags and whose Run method does the work. Every flag
+// is also the variable HOWDAH_<FLAG>.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/howdah-store/howdah/server/internal/datadir"
+)
+
+// Exit statuses.
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+type commands struct {
+	Psql    psqlCommand    `cmd:"" group:"One machine" help:"Open psql on a database of a running up."`
+	Token   tokenCommand   `cmd:"" group:"Cluster" help:"Make the keys and tokens of the APIs."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+
+	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"Least level to log: debug, info, warn or error."`
+	LogFormat string     `default:"text" enum:"text,json" help:"Form of the log on standard error: text or json."`
+}
+
+// Main runs the command that the process's arguments name, and returns its exit status.
+func Main() int {
+	var root commands
+	parser := kong.Must(&root,
+		kong.Name("howdah"),
+		kong.Description("An S3-compatible object store that PostgreSQL runs. Start with: howdah up"),
+		kong.DefaultEnvars("HOWDAH"),
+		kong.Vars{"data": datadir.Default()},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}))
+	arguments := os.Args[1:]
+	if len(arguments) == 0 {
+		arguments = []string{"--help"}
+	}
+	chosen, err := parser.Parse(arguments)
+	if err != nil {
+		complain(fmt.Errorf("%w (see --help)", err))
+		return exitUsage
+	}
+	root.startLog()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	chosen.BindTo(ctx, (*context.Context)(nil))
+	if err := chosen.Run(); err != nil {
+		if errors.Is(err, context.Canceled) {
+			err = errors.New("interrupted")
+		}
+		complain(err)
+		return exitFailed
+	}
+	return 0
+}
+
+func (c *commands) startLog() {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogFormat == "json" {
+		slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, options)))
+	} else {
+		slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, options)))
+	}
+}
+
+// complain prints an error as one line, whatever it was joined from.
+func complain(err error) {
+	fmt.Fprintln(os.Stderr, "howdah:", strings.NewReplacer(":\n\t", ": ", "\n\t", "; ", "\n", "; ").Replace(err.Error()))
+}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+
+	"github.com/howdah-store/howdah/server/internal/datadir"
+	"github.com/howdah-store/howdah/server/internal/protocol"
+	"github.com/howdah-store/howdah/server/internal/secret"
+)
+
+// apiFlags say which controller a command talks to, and how it prints the answer.
+type apiFlags struct {
+	API   string      `placeholder:"URL" help:"The controller's API. Default: that of the up on --data."`
+	Token secret.Text `placeholder:"TOKEN" help:"Token for the API. Default: the operator's, from --data."`
+	Data  string      `type:"path" placeholder:"DIR" help:"Data directory of a running up. Default: ${data}"`
+	outputFlags
+}
+
+// call sends one request to the API. Either of in and out may be nil.
+func (f apiFlags) call(ctx context.Context, method, path string, in, out any) error {
+	client, err := f.client()
+	if err != nil {
+		return err
+	}
+	_, err = client.Call(ctx, method, path, in, out)
+	if unreachable, ok := errors.AsType[*net.OpError](err); ok {
+		return fmt.Errorf("no answer from %s (%w): is howdah running there?", client.BaseURL, unreachable.Err)
+	}
+	if protocol.IsStatus(err, http.StatusUnauthorized) {
+		return fmt.Errorf("%s asks for a token: give --token, or name its data directory with --data", client.BaseURL)
+	}
+	return err
+}
+
+func (f apiFlags) client() (protocol.Client, error) {
+	client := protocol.Client{BaseURL: f.API, Token: f.Token.Reveal()}
+	dir, running, err := datadir.FindRunning(cmp.Or(f.Data, datadir.Default()))
+	// The default directory's token must not go to some other server.
+	if f.API != "" && (f.Token != "" || f.Data == "" && f.API != running.API) {
+		return client, nil
+	}
+	if err != nil {
+		return client, err
+	}
+	client.BaseURL = cmp.Or(f.API, running.API)
+	if f.Token == "" {
+		operator, err := dir.OperatorToken()
+		if err != nil {
+			return client, err
+		}
+		client.Token = operator.Reveal()
+	}
+	return client, nil
+}

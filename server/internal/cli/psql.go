@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/howdah-store/howdah/server/internal/datadir"
+	"github.com/howdah-store/howdah/server/internal/schema"
+)
+
+type psqlCommand struct {
+	Data        string   `type:"path" default:"${data}" placeholder:"DIR" help:"Data directory of a running up."`
+	PostgresBin string   `type:"path" placeholder:"DIR" help:"Directory of PostgreSQL's programs, if it is not a usual one."`
+	Arguments   []string `arg:"" optional:"" name:"database" help:"router (the default), control, s3meta, s3db1 or keeper1; then, after --, arguments for psql."`
+}
+
+func (psqlCommand) Help() string {
+	return `Examples:
+
+	howdah psql -- -c "SELECT * FROM s3.list_objects('photos')"
+	howdah psql control -- -c 'TABLE control.shards'`
+}
+
+// Run becomes psql, so that the terminal, signals and exit status are psql's own.
+func (c psqlCommand) Run(ctx context.Context) error {
+	dir, _, err := datadir.FindRunning(c.Data)
+	if err != nil {
+		return err
+	}
+	shape, err := dir.Shape()
+	if err != nil {
+		return err
+	}
+	database, arguments := string(schema.Router), c.Arguments
+	if len(arguments) > 0 && !strings.HasPrefix(arguments[0], "-") {
+		database, arguments = arguments[0], arguments[1:]
+	}
+	var names []string
+	for _, known := range shape.Databases() {
+		names = append(names, known.Name())
+	}
+	if !slices.Contains(names, database) {
+		return fmt.Errorf("there is no database %q: choose from %s", database, strings.Join(names, ", "))
+	}
+	psql, err := dir.Postgres().Psql(ctx, c.PostgresBin, database, arguments...)
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("run %s: %w", psql.Path, syscall.Exec(psql.Path, psql.Args, os.Environ()))
+}

@@ -1,0 +1,34 @@
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"os"
+)
+
+// Running says where an up listens.
+type Running struct {
+	S3  string `json:"s3"`
+	API string `json:"api"`
+}
+
+func (d Dir) runningFile() string { return d.path("running.json") }
+
+// Announce tells the other commands where this up listens, until the returned function is called.
+func (d Dir) Announce(running Running) (withdraw func(), err error) {
+	// A file that stays behind, as it does after a crash, only leads to a refused connection.
+	return func() { _ = os.Remove(d.runningFile()) }, writeJSON(d.runningFile(), running)
+}
+
+// FindRunning opens the directory of a running up.
+func FindRunning(path string) (Dir, Running, error) {
+	var running Running
+	dir, err := Open(path)
+	if err == nil {
+		err = readJSON(dir.runningFile(), &running)
+	}
+	if errors.Is(err, os.ErrNotExist) {
+		err = fmt.Errorf("howdah up is not running on %s: start it, or name its directory with --data", path)
+	}
+	return dir, running, err
+}

@@ -1,0 +1,101 @@
+package service
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/howdah-store/howdah/server/internal/httpapi"
+)
+
+// TLS holds the flags that make a process's listeners speak HTTPS.
+type TLS struct {
+	TLSCert   string        `name:"tls-cert" and:"tls" type:"path" placeholder:"FILE" help:"Serve HTTPS with this certificate chain, in PEM form."`
+	TLSKey    string        `name:"tls-key" and:"tls" type:"path" placeholder:"FILE" help:"The certificate's private key."`
+	TLSReload time.Duration `name:"tls-reload" default:"1m" help:"How often to read those files again."`
+}
+
+// Listener is a bound address. A process binds before anything else, so that a port in use is
+// reported at once.
+type Listener struct {
+	net.Listener
+	secure bool
+}
+
+// Listen binds the address, which the user gave as the named flag.
+func (s *Stack) Listen(ctx context.Context, flag, address string, config TLS) (*Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s is already in use: stop what listens there, or choose another --%s", address, flag)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--%s: %w", flag, err)
+	}
+	s.Defer(func() { listener.Close() })
+	if config.TLSCert == "" {
+		return &Listener{Listener: listener}, nil
+	}
+	certificate := &certificate{files: config}
+	if err := certificate.load(); err != nil {
+		return nil, err
+	}
+	return &Listener{tls.NewListener(listener, &tls.Config{GetCertificate: certificate.get}), true}, nil
+}
+
+// Serve answers requests on the listener until its turn to stop.
+func (s *Stack) Serve(name string, listener *Listener, handler http.Handler) {
+	s.Go(name, func(ctx context.Context) error { return httpapi.Serve(ctx, listener, handler) })
+}
+
+func (l *Listener) address() *net.TCPAddr { return l.Addr().(*net.TCPAddr) }
+
+// URL reaches the listener from this machine.
+func (l *Listener) URL() string {
+	reach := url.URL{Scheme: "http", Host: l.Addr().String()}
+	if l.address().IP.IsUnspecified() {
+		reach.Host = net.JoinHostPort("127.0.0.1", strconv.Itoa(l.address().Port))
+	}
+	if l.secure {
+		reach.Scheme = "https"
+	}
+	return reach.String()
+}
+
+// certificate lets a renewed certificate take over without a restart.
+type certificate struct {
+	files TLS
+
+	mu       sync.Mutex
+	current  *tls.Certificate
+	loadedAt time.Time
+}
+
+func (c *certificate) load() error {
+	c.loadedAt = time.Now()
+	loaded, err := tls.LoadX509KeyPair(c.files.TLSCert, c.files.TLSKey)
+	if err != nil {
+		return fmt.Errorf("load --tls-cert and --tls-key: %w", err)
+	}
+	c.current = &loaded
+	return nil
+}
+
+func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.loadedAt) >= c.files.TLSReload {
+		if err := c.load(); err != nil {
+			slog.Warn("keeping the old certificate", "error", err)
+		}
+	}
+	return c.current, nil
+}

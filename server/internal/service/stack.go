@@ -1,0 +1,58 @@
+// Package service owns how the parts are put together into a gateway, a node and a controller.
+//
+// Each Start function adds what it starts to a Stack, so that one process can hold one role or,
+// as `howdah up` does, all three.
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Stack holds what a process runs, and stops it in the reverse of the order in which it started.
+// Whatever a part needs in order to stop cleanly is therefore still there when it does.
+type Stack struct {
+	fail  context.CancelCauseFunc
+	stops []func()
+}
+
+// Run calls start to fill a stack, waits until ctx ends or a part fails, and stops everything. It
+// returns the first failure; the end of ctx is none.
+func Run(ctx context.Context, start func(context.Context, *Stack) error) error {
+	failure, fail := context.WithCancelCause(context.Background())
+	defer fail(nil)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(failure, cancel)
+
+	stack := &Stack{fail: fail}
+	if err := start(ctx, stack); err != nil && ctx.Err() == nil {
+		fail(err)
+	}
+	<-ctx.Done()
+	for _, stop := range slices.Backward(stack.stops) {
+		stop()
+	}
+	return context.Cause(failure)
+}
+
+// Go runs a part until its turn to stop. If it fails, the whole stack stops.
+func (s *Stack) Go(name string, run func(context.Context) error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := run(ctx); err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
+			s.fail(fmt.Errorf("%s: %w", name, err))
+		}
+	}()
+	s.Defer(func() {
+		cancel()
+		<-done
+	})
+}
+
+// Defer adds something to release.
+func (s *Stack) Defer(release func()) { s.stops = append(s.stops, release) }
