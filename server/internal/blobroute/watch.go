@@ -1,0 +1,99 @@
+package blobroute
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+)
+
+// slowestSync is the rate, in bytes a second, that a live node is allowed for making a blob durable
+// after its last byte.
+const slowestSync = 16 << 20
+
+var errStalled = errors.New("it makes no progress")
+
+// watch cancels a call to a node that makes no progress. Silence alone does not say so, since the
+// node may be waiting for a slow disk: a silent node is probed, and gets longer if it answers.
+// The time that our own client takes is never held against the node.
+type watch struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	config Config
+	peer   *peer
+
+	mu    sync.Mutex
+	timer *time.Timer
+	since time.Time // When it became the node's turn; zero while it is not.
+	sent  int64
+}
+
+// watch starts with the node's turn.
+func (r *Router) watch(ctx context.Context, peer *peer) *watch {
+	w := &watch{config: r.config, peer: peer, since: time.Now()}
+	w.ctx, w.cancel = context.WithCancelCause(ctx)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer = time.AfterFunc(r.config.StallTimeout, w.check)
+	return w
+}
+
+// nodesTurn notes progress: the node has just been handed so many more bytes, or asked for some.
+func (w *watch) nodesTurn(sent int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.since = time.Now()
+	w.sent += int64(sent)
+}
+
+func (w *watch) ourTurn() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.since = time.Time{}
+}
+
+// silence returns how long the node has kept us waiting, and how long a live one may.
+func (w *watch) silence() (waited, allowed time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.since.IsZero() {
+		waited = time.Since(w.since)
+	}
+	return waited, w.config.RetryFor + time.Duration(w.sent/slowestSync)*time.Second
+}
+
+func (w *watch) check() {
+	next := w.config.StallTimeout
+	if waited, _ := w.silence(); waited < next {
+		next -= waited
+	} else {
+		alive := w.peer.alive()
+		if now, allowed := w.silence(); now >= allowed || !alive && now >= waited {
+			w.cancel(errStalled)
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.ctx.Err() == nil {
+		w.timer.Reset(next)
+	}
+}
+
+func (w *watch) stop() {
+	w.cancel(nil)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer.Stop()
+}
+
+// explain returns the real cause of a call's failure, and notes a node that cannot be reached.
+func (w *watch) explain(err error) error {
+	if errors.Is(context.Cause(w.ctx), errStalled) {
+		return errStalled
+	}
+	if _, unreachable := errors.AsType[*net.OpError](err); unreachable && w.ctx.Err() == nil {
+		w.peer.markDown(err)
+	}
+	return err
+}
