@@ -96,10 +96,7 @@ func (d *Dir) Get(_ context.Context, key string, offset, length int64) (io.ReadC
 	if length == ToEnd {
 		length = math.MaxInt64 - offset
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.NewSectionReader(file, offset, length), file}, nil
+	return readCloser{io.NewSectionReader(file, offset, length), file}, nil
 }
 
 // Delete implements Storage. It also removes the directories that it leaves empty.

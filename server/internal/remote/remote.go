@@ -13,6 +13,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -73,18 +74,33 @@ func deleteError(failed map[string]error) error {
 	return &DeleteError{Failed: failed}
 }
 
-// Config says where remote storage is.
+// Config says where remote storage is. The fields after URL concern only s3://, whose credentials
+// come from the AWS SDK's usual variables and files.
 type Config struct {
-	URL string `name:"remote" placeholder:"URL" help:"Remote storage: file:///directory or s3://bucket/prefix."`
+	URL         string        `name:"remote" placeholder:"URL" help:"Remote storage: file:///directory or s3://bucket/prefix."`
+	Endpoint    string        `name:"remote-endpoint" placeholder:"URL" help:"S3 endpoint (default: AWS_ENDPOINT_URL, or AWS itself)."`
+	Region      string        `name:"remote-region" help:"S3 region (default: AWS_REGION, or us-east-1)."`
+	Addressing  string        `name:"remote-addressing" enum:"auto,path,virtual" default:"auto" help:"Where the bucket goes in a URL: path, virtual (the host name), or auto (path, except on AWS itself)."`
+	RequestRate float64       `name:"remote-request-rate" help:"Most S3 requests a second (default: no limit)."`
+	Timeout     time.Duration `name:"remote-timeout" default:"1m" help:"Silence after which an S3 request has failed; 0 for none."`
 }
 
 // Open returns the storage that the URL names.
-func Open(_ context.Context, config Config) (Storage, error) {
-	location, err := url.Parse(config.URL)
-	if err == nil && location.Scheme == "file" && location.Host == "" && location.Path != "" {
-		return NewDir(location.Path)
+func Open(ctx context.Context, config Config) (Storage, error) {
+	scheme, rest, _ := strings.Cut(config.URL, "://")
+	host, path, _ := strings.Cut(rest, "/")
+	// Unlike url.Parse, this keeps a "#", a "?" or a stray "%" in a directory's name.
+	if unescaped, err := url.PathUnescape(path); err == nil {
+		path = unescaped
 	}
-	return nil, fmt.Errorf("remote storage %q is not file:///directory", config.URL)
+	switch {
+	case scheme == "file" && host == "" && path != "":
+		return NewDir("/" + path)
+	case scheme == "s3" && host != "" && !strings.ContainsAny(host, ":@"):
+		return openS3(ctx, config, host, strings.Trim(path, "/"))
+	default:
+		return nil, errors.New("remote storage must be file:///absolute/directory, s3://bucket or s3://bucket/prefix")
+	}
 }
 
 // ReadAll returns the whole of a small object.
@@ -103,4 +119,9 @@ func checkSize(read, stated int64) error {
 		return fmt.Errorf("the body has %d bytes, not the stated %d", read, stated)
 	}
 	return nil
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
 }
