@@ -1,0 +1,46 @@
+package token
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/golang-jwt/jwt/v5"
+	"github.com/stretchr/testify/require"
+)
+
+func TestKeysAndTokens(t *testing.T) {
+	private, public := filepath.Join(t.TempDir(), "private"), filepath.Join(t.TempDir(), "public")
+	require.NoError(t, GenerateKeys(private, public))
+	info, err := os.Stat(private)
+	require.NoError(t, err)
+	require.EqualValues(t, 0o600, info.Mode().Perm())
+	_, err = LoadSigner(public)
+	require.ErrorContains(t, err, "does not hold an Ed25519 private key")
+
+	pem, err := os.ReadFile(public)
+	require.NoError(t, err)
+	fromWindows := "\uFEFF" + strings.ReplaceAll(string(pem), "\n", "\r\n")
+	require.NoError(t, os.WriteFile(public, []byte(fromWindows), 0o600))
+	verifier, err := LoadVerifier(public)
+	require.NoError(t, err)
+	signer, err := LoadSigner(private)
+	require.NoError(t, err)
+
+	text, err := signer.Sign(Claims{Scope: Infra})
+	require.NoError(t, err)
+	claims, err := verifier.Verify(text)
+	require.NoError(t, err)
+	require.Equal(t, Claims{Scope: Infra}, claims)
+
+	expired, err := jwt.NewWithClaims(jwt.SigningMethodEdDSA, jwt.MapClaims{"scope": Admin, "exp": 1}).SignedString(signer.key)
+	require.NoError(t, err)
+	_, err = verifier.Verify(expired)
+	require.ErrorIs(t, err, jwt.ErrTokenExpired)
+
+	unsigned, err := jwt.NewWithClaims(jwt.SigningMethodNone, jwt.MapClaims{"scope": Admin}).SignedString(jwt.UnsafeAllowNoneSignatureType)
+	require.NoError(t, err)
+	_, err = verifier.Verify(unsigned)
+	require.ErrorIs(t, err, jwt.ErrTokenSignatureInvalid)
+}
