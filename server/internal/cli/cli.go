@@ -40,7 +40,7 @@ func Main() int {
 	parser := kong.Must(&root,
 		kong.Name("howdah"),
 		kong.Description("An S3-compatible object store that PostgreSQL runs. Start with: howdah up"),
-		kong.DefaultEnvars("HOWDAH"),
+		kong.PostBuild(nameVariables),
 		kong.Vars{"data": datadir.Default()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}))
 	arguments := os.Args[1:]
@@ -66,6 +66,17 @@ func Main() int {
 		return exitFailed
 	}
 	return 0
+}
+
+// nameVariables stands in for kong.DefaultEnvars, which would make HOWDAH_S_3_LISTEN of --s3-listen.
+func nameVariables(parser *kong.Kong) error {
+	return kong.Visit(parser.Model, func(node kong.Visitable, next kong.Next) error {
+		if flag, ok := node.(*kong.Flag); ok && flag.Name != "help" {
+			flag.Envs = []string{"HOWDAH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}
+			flag.Tag.Envs = flag.Envs
+		}
+		return next(nil)
+	})
 }
 
 func (c *commands) startLog() {

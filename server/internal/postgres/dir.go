@@ -11,8 +11,8 @@ import (
 
 const (
 	superuser  = "postgres"
-	port       = "5432" // Only names the socket.
-	socketName = ".s.PGSQL." + port
+	port       = 5432 // Only names the socket.
+	socketName = ".s.PGSQL.5432"
 
 	// maxSocketPath is the size of sockaddr_un's path on macOS, less its final zero. Linux allows 107.
 	maxSocketPath = 103
@@ -39,10 +39,16 @@ func (d Dir) socketDir() string {
 	return fmt.Sprintf("/tmp/howdah-%x", sum[:10])
 }
 
+// Address returns the host and port under which clients find the socket.
+func (d Dir) Address() (string, int) { return d.socketDir(), port }
+
 // ConnString reaches a database as the superuser. pgx, libpq, dblink and PL/Proxy all accept it.
-func (d Dir) ConnString(database string) string {
+func (d Dir) ConnString(database string) string { return d.ConnStringAs(superuser, database) }
+
+// ConnStringAs reaches a database as a role, which needs no password.
+func (d Dir) ConnStringAs(role, database string) string {
 	quote := strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace
-	return fmt.Sprintf("host='%s' port=%s user=%s dbname='%s'", d.socketDir(), port, superuser, quote(database))
+	return fmt.Sprintf("host='%s' port=%d user='%s' dbname='%s'", d.socketDir(), port, quote(role), quote(database))
 }
 
 // Psql prepares the psql that came with the server, connected to a database.

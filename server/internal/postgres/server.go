@@ -98,7 +98,7 @@ func (s *Server) launch(ctx context.Context, lock *os.File) error {
 	}
 	// What safety rests on goes on the command line, which no configuration file can override.
 	command := s.account.command(context.WithoutCancel(ctx), s.Dir, s.programs.path("postgres"),
-		"-D", s.cluster(), "-p", port,
+		"-D", s.cluster(), "-p", fmt.Sprint(port),
 		"-c", "listen_addresses=",
 		"-c", `unix_socket_directories="`+s.socketDir()+`"`,
 		"-c", fmt.Sprintf("fsync=%t", !s.config.Disposable),
@@ -130,6 +130,32 @@ func (s *Server) accepts(ctx context.Context) (bool, error) {
 		return false, nil //nolint:nilerr // It is still starting or recovering.
 	}
 	return true, conn.Close(ctx)
+}
+
+// CreateDatabase makes a database unless it exists.
+func (s *Server) CreateDatabase(ctx context.Context, name string) error {
+	conn, err := pgx.Connect(ctx, s.ConnString(maintenanceDatabase))
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	var exists bool
+	err = conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_database WHERE datname = $1)", name).Scan(&exists)
+	if err == nil && !exists {
+		_, err = conn.Exec(ctx, "CREATE DATABASE "+pgx.Identifier{name}.Sanitize())
+	}
+	return err
+}
+
+// Offers reports whether an extension is installed on this machine.
+func (s *Server) Offers(ctx context.Context, extension string) (offered bool, err error) {
+	conn, err := pgx.Connect(ctx, s.ConnString(maintenanceDatabase))
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close(ctx)
+	err = conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_available_extensions WHERE name = $1)", extension).Scan(&offered)
+	return offered, err
 }
 
 // Exited is closed when the server has ended, for whatever reason.

@@ -2,11 +2,9 @@ package schema
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -28,23 +26,19 @@ WHERE o.oid >= 16384 -- Lower ones came with PostgreSQL.
     WHERE d.classid = o.catalog AND d.objid = o.oid AND d.deptype IN ('e', 'i'))`
 
 // replaceCode drops what the last installation made, and runs the kind's files in name order.
-func replaceCode(ctx context.Context, tx pgx.Tx, files fs.FS, kind Kind, sum string) error {
+func replaceCode(ctx context.Context, tx pgx.Tx, files fs.FS, wanted record) error {
 	var dropCode string
 	if err := tx.QueryRow(ctx, "SELECT drop_code FROM howdah.installed").Scan(&dropCode); err != nil {
 		return err
 	}
 	if _, err := tx.Exec(ctx, dropCode); err != nil {
-		return fmt.Errorf("drop the old code of %s: %w", kind, err)
+		return fmt.Errorf("drop the old code of %s: %w", wanted.kind, err)
 	}
 	var others []string
 	if err := tx.QueryRow(ctx, "SELECT ARRAY("+listDrops+")").Scan(&others); err != nil {
 		return err
 	}
-	names, err := sqlFiles(files, kind.CodeDir())
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
+	for _, name := range sqlFiles(files, wanted.kind.CodeDir()) {
 		text, err := fs.ReadFile(files, name)
 		if err != nil {
 			return err
@@ -53,10 +47,11 @@ func replaceCode(ctx context.Context, tx pgx.Tx, files fs.FS, kind Kind, sum str
 			return fmt.Errorf("%s: %w", locate(name, string(text), err), err)
 		}
 	}
-	_, err = tx.Exec(ctx, `
+	_, err := tx.Exec(ctx, `
 		UPDATE howdah.installed
-		SET checksum = $1, drop_code = array_to_string(ARRAY(`+listDrops+` EXCEPT SELECT unnest($2::text[])), E'\n')`,
-		sum, others)
+		SET version = $1, checksum = $2,
+		    drop_code = array_to_string(ARRAY(`+listDrops+` EXCEPT SELECT unnest($3::text[])), E'\n')`,
+		wanted.version, wanted.checksum, others)
 	return err
 }
 
@@ -68,27 +63,4 @@ func locate(name, text string, err error) string {
 		return name
 	}
 	return fmt.Sprintf("%s:%d", name, 1+strings.Count(string(characters[:raised.Position-1]), "\n"))
-}
-
-// checksum covers the migrations too, because one may take code with it when it alters a table.
-func checksum(files fs.FS, kind Kind) (string, error) {
-	hash := sha256.New()
-	for _, dir := range []string{kind.migrationDir(), kind.CodeDir()} {
-		names, err := sqlFiles(files, dir)
-		if err != nil {
-			return "", err
-		}
-		for _, name := range names {
-			text, err := fs.ReadFile(files, name)
-			if err != nil {
-				return "", err
-			}
-			fmt.Fprintf(hash, "%s %d\n%s", name, len(text), text)
-		}
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil)), nil
-}
-
-func sqlFiles(files fs.FS, dir string) ([]string, error) {
-	return fs.Glob(files, path.Join(dir, "*.sql"))
 }

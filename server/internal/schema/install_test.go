@@ -4,6 +4,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -96,4 +97,21 @@ func TestInstallersTakeTurns(t *testing.T) {
 	}
 	require.NoError(t, installers.Wait())
 	require.Equal(t, "1", ask(t, database, "keeper.answer()"))
+}
+
+func TestCheckPassesOnlyThisVersion(t *testing.T) {
+	t.Parallel()
+	check := func(database *pgtest.Database, kind schema.Kind) error {
+		return database.Pool.AcquireFunc(t.Context(), func(conn *pgxpool.Conn) error {
+			return schema.Check(t.Context(), conn.Conn(), kind)
+		})
+	}
+	require.ErrorContains(t, check(pgtest.Empty(t), schema.Keeper), "run howdah migrate --keeper")
+
+	database := pgtest.New(t, schema.Keeper)
+	require.NoError(t, check(database, schema.Keeper))
+	require.ErrorContains(t, check(database, schema.S3DB), "is of kind keeper, not s3db")
+	_, err := database.Pool.Exec(t.Context(), "UPDATE howdah.installed SET version = version + 1")
+	require.NoError(t, err)
+	require.ErrorContains(t, check(database, schema.Keeper), "run a newer howdah")
 }

@@ -7,11 +7,14 @@ package schema
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/tern/v2/migrate"
 
 	"github.com/howdah-store/howdah"
@@ -45,16 +48,6 @@ func (k Kind) migrationDir() string { return path.Join("migrations", string(k)) 
 // installLock is the advisory lock that makes installers take turns: "howdah" in ASCII.
 const installLock = 0x686f77646168
 
-const createRecord = `
-CREATE SCHEMA IF NOT EXISTS howdah;
-CREATE TABLE IF NOT EXISTS howdah.installed (
-    kind text PRIMARY KEY,
-    checksum text NOT NULL DEFAULT '',
-    drop_code text NOT NULL DEFAULT ''
-);
-GRANT USAGE ON SCHEMA howdah TO PUBLIC;
-GRANT SELECT ON howdah.installed TO PUBLIC`
-
 // Install brings a database to this binary's schema. It is safe to repeat, to interrupt and to run
 // from several processes at once. It refuses a database of another kind or of a newer release.
 func Install(ctx context.Context, connString string, kind Kind) error {
@@ -75,46 +68,22 @@ func install(ctx context.Context, files fs.FS, connString string, kind Kind) err
 	if err != nil {
 		return err
 	}
-	wanted, err := checksum(files, kind)
+	wanted, err := recordOf(files, kind)
 	if err != nil || installed == wanted {
 		return err
 	}
-	if err := migrateTables(ctx, conn, files, kind); err != nil {
-		return fmt.Errorf("migrate %s: %w", kind, err)
+	if err := installed.refuseUnknown(conn, wanted); err != nil {
+		return err
 	}
-	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
-		return replaceCode(ctx, tx, files, kind, wanted)
-	})
-}
-
-// claim marks an empty database as being of the kind, and returns the checksum of what it holds.
-func claim(ctx context.Context, conn *pgx.Conn, kind Kind) (string, error) {
-	if _, err := conn.Exec(ctx, createRecord); err != nil {
-		return "", err
+	if wanted.version > 0 {
+		if err := migrateTables(ctx, conn, files, kind); err != nil {
+			return fmt.Errorf("migrate %s: %w", kind, err)
+		}
 	}
-	const mark = "INSERT INTO howdah.installed (kind) SELECT $1 WHERE NOT EXISTS (SELECT FROM howdah.installed)"
-	if _, err := conn.Exec(ctx, mark, kind); err != nil {
-		return "", err
-	}
-	return installedChecksum(ctx, conn, kind)
-}
-
-func installedChecksum(ctx context.Context, conn *pgx.Conn, kind Kind) (string, error) {
-	var found Kind
-	var sum string
-	if err := conn.QueryRow(ctx, "SELECT kind, checksum FROM howdah.installed").Scan(&found, &sum); err != nil {
-		return "", err
-	}
-	if found != kind {
-		return "", fmt.Errorf("database %q is of kind %s, not %s", conn.Config().Database, found, kind)
-	}
-	return sum, nil
+	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error { return replaceCode(ctx, tx, files, wanted) })
 }
 
 func migrateTables(ctx context.Context, conn *pgx.Conn, files fs.FS, kind Kind) error {
-	if found, err := sqlFiles(files, kind.migrationDir()); err != nil || len(found) == 0 {
-		return err
-	}
 	migrations, err := fs.Sub(files, kind.migrationDir())
 	if err != nil {
 		return err
@@ -126,13 +95,29 @@ func migrateTables(ctx context.Context, conn *pgx.Conn, files fs.FS, kind Kind) 
 	if err := migrator.LoadMigrations(migrations); err != nil {
 		return err
 	}
-	version, err := migrator.GetCurrentVersion(ctx)
+	return migrator.Migrate(ctx)
+}
+
+// Check refuses a database that this binary cannot work with. It needs no privilege. Code that
+// differs under the same version passes, so that processes can be upgraded one at a time.
+func Check(ctx context.Context, conn *pgx.Conn, kind Kind) error {
+	wanted, err := recordOf(howdah.SQL, kind)
 	if err != nil {
 		return err
 	}
-	if known := len(migrator.Migrations); int(version) > known {
-		return fmt.Errorf("database %q has schema version %d and this howdah knows only %d: run a newer howdah",
-			conn.Config().Database, version, known)
+	installed, err := readRecord(ctx, conn)
+	if raised, ok := errors.AsType[*pgconn.PgError](err); ok && raised.Code == pgerrcode.UndefinedTable {
+		installed, err = record{kind: kind}, nil
 	}
-	return migrator.Migrate(ctx)
+	if err != nil {
+		return err
+	}
+	if err := installed.refuseUnknown(conn, wanted); err != nil {
+		return err
+	}
+	if installed.version < wanted.version || installed.checksum == "" {
+		return fmt.Errorf("database %q has schema version %d and this howdah needs %d: run howdah migrate --%s",
+			conn.Config().Database, installed.version, wanted.version, kind)
+	}
+	return nil
 }

@@ -1,6 +1,6 @@
 // Package service owns how the parts are put together into a gateway, a node and a controller.
 //
-// Each Start function adds what it starts to a Stack, so that one process can hold one role or,
+// Each Start method adds what it starts to a Stack, so that one process can hold one role or,
 // as `howdah up` does, all three.
 package service
 
@@ -9,13 +9,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 )
 
 // Stack holds what a process runs, and stops it in the reverse of the order in which it started.
 // Whatever a part needs in order to stop cleanly is therefore still there when it does.
 type Stack struct {
-	fail  context.CancelCauseFunc
-	stops []func()
+	metrics *prometheus.Registry
+	fail    context.CancelCauseFunc
+	stops   []func()
 }
 
 // Run calls start to fill a stack, waits until ctx ends or a part fails, and stops everything. It
@@ -27,7 +31,8 @@ func Run(ctx context.Context, start func(context.Context, *Stack) error) error {
 	defer cancel()
 	context.AfterFunc(failure, cancel)
 
-	stack := &Stack{fail: fail}
+	stack := &Stack{metrics: prometheus.NewRegistry(), fail: fail}
+	stack.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if err := start(ctx, stack); err != nil && ctx.Err() == nil {
 		fail(err)
 	}

@@ -1,0 +1,78 @@
+package schema
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const createRecord = `
+CREATE SCHEMA IF NOT EXISTS howdah;
+CREATE TABLE IF NOT EXISTS howdah.installed (
+    kind text PRIMARY KEY,
+    version integer NOT NULL DEFAULT 0,
+    checksum text NOT NULL DEFAULT '',
+    drop_code text NOT NULL DEFAULT ''
+);
+GRANT USAGE ON SCHEMA howdah TO PUBLIC;
+GRANT SELECT ON howdah.installed TO PUBLIC`
+
+// record identifies a schema: the one that a database holds, or the one that a binary carries.
+type record struct {
+	kind     Kind
+	version  int // The number of migrations.
+	checksum string
+}
+
+// claim marks an empty database as being of the kind, and returns the record of what it holds.
+func claim(ctx context.Context, conn *pgx.Conn, kind Kind) (record, error) {
+	if _, err := conn.Exec(ctx, createRecord); err != nil {
+		return record{}, err
+	}
+	const mark = "INSERT INTO howdah.installed (kind) SELECT $1 WHERE NOT EXISTS (SELECT FROM howdah.installed)"
+	if _, err := conn.Exec(ctx, mark, kind); err != nil {
+		return record{}, err
+	}
+	return readRecord(ctx, conn)
+}
+
+func readRecord(ctx context.Context, conn *pgx.Conn) (r record, err error) {
+	err = conn.QueryRow(ctx, "SELECT kind, version, checksum FROM howdah.installed").Scan(&r.kind, &r.version, &r.checksum)
+	return r, err
+}
+
+// recordOf sums the migrations too, because one may take code with it when it alters a table.
+func recordOf(files fs.FS, kind Kind) (record, error) {
+	migrations := sqlFiles(files, kind.migrationDir())
+	hash := sha256.New()
+	for _, name := range slices.Concat(migrations, sqlFiles(files, kind.CodeDir())) {
+		text, err := fs.ReadFile(files, name)
+		if err != nil {
+			return record{}, err
+		}
+		fmt.Fprintf(hash, "%s %d\n%s", name, len(text), text)
+	}
+	return record{kind, len(migrations), fmt.Sprintf("%x", hash.Sum(nil))}, nil
+}
+
+// refuseUnknown fails for a database of another kind, or of a later release, than the binary's.
+func (r record) refuseUnknown(conn *pgx.Conn, binary record) error {
+	switch name := conn.Config().Database; {
+	case r.kind != binary.kind:
+		return fmt.Errorf("database %q is of kind %s, not %s", name, r.kind, binary.kind)
+	case r.version > binary.version:
+		return fmt.Errorf("database %q has schema version %d and this howdah knows only %d: run a newer howdah",
+			name, r.version, binary.version)
+	}
+	return nil
+}
+
+func sqlFiles(files fs.FS, dir string) []string {
+	names, _ := fs.Glob(files, path.Join(dir, "*.sql")) // Fails only for a malformed pattern.
+	return names
+}
