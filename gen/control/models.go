@@ -3,3 +3,752 @@
 //   sqlc v1.31.1
 
 package control
+
+import (
+	"database/sql/driver"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+type ControlAvailability string
+
+const (
+	ControlAvailabilityActive    ControlAvailability = "Active"
+	ControlAvailabilityWarmingUp ControlAvailability = "WarmingUp"
+	ControlAvailabilityOffline   ControlAvailability = "Offline"
+)
+
+func (e *ControlAvailability) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlAvailability(s)
+	case string:
+		*e = ControlAvailability(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlAvailability: %T", src)
+	}
+	return nil
+}
+
+type NullControlAvailability struct {
+	ControlAvailability ControlAvailability
+	Valid               bool // Valid is true if ControlAvailability is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlAvailability) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlAvailability, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlAvailability.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlAvailability) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlAvailability), nil
+}
+
+type ControlIntent string
+
+const (
+	ControlIntentAttached  ControlIntent = "attached"
+	ControlIntentSecondary ControlIntent = "secondary"
+)
+
+func (e *ControlIntent) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlIntent(s)
+	case string:
+		*e = ControlIntent(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlIntent: %T", src)
+	}
+	return nil
+}
+
+type NullControlIntent struct {
+	ControlIntent ControlIntent
+	Valid         bool // Valid is true if ControlIntent is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlIntent) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlIntent, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlIntent.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlIntent) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlIntent), nil
+}
+
+type ControlKeeperScheduling string
+
+const (
+	ControlKeeperSchedulingActive        ControlKeeperScheduling = "Active"
+	ControlKeeperSchedulingActivating    ControlKeeperScheduling = "Activating"
+	ControlKeeperSchedulingPause         ControlKeeperScheduling = "Pause"
+	ControlKeeperSchedulingDecomissioned ControlKeeperScheduling = "Decomissioned"
+)
+
+func (e *ControlKeeperScheduling) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlKeeperScheduling(s)
+	case string:
+		*e = ControlKeeperScheduling(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlKeeperScheduling: %T", src)
+	}
+	return nil
+}
+
+type NullControlKeeperScheduling struct {
+	ControlKeeperScheduling ControlKeeperScheduling
+	Valid                   bool // Valid is true if ControlKeeperScheduling is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlKeeperScheduling) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlKeeperScheduling, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlKeeperScheduling.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlKeeperScheduling) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlKeeperScheduling), nil
+}
+
+type ControlLane string
+
+const (
+	ControlLaneNormal   ControlLane = "normal"
+	ControlLanePriority ControlLane = "priority"
+	ControlLaneHook     ControlLane = "hook"
+	ControlLaneOther    ControlLane = "other"
+)
+
+func (e *ControlLane) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlLane(s)
+	case string:
+		*e = ControlLane(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlLane: %T", src)
+	}
+	return nil
+}
+
+type NullControlLane struct {
+	ControlLane ControlLane
+	Valid       bool // Valid is true if ControlLane is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlLane) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlLane, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlLane.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlLane) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlLane), nil
+}
+
+type ControlLocationMode string
+
+const (
+	ControlLocationModeAttachedSingle ControlLocationMode = "AttachedSingle"
+	ControlLocationModeAttachedMulti  ControlLocationMode = "AttachedMulti"
+	ControlLocationModeAttachedStale  ControlLocationMode = "AttachedStale"
+	ControlLocationModeSecondary      ControlLocationMode = "Secondary"
+	ControlLocationModeDetached       ControlLocationMode = "Detached"
+)
+
+func (e *ControlLocationMode) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlLocationMode(s)
+	case string:
+		*e = ControlLocationMode(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlLocationMode: %T", src)
+	}
+	return nil
+}
+
+type NullControlLocationMode struct {
+	ControlLocationMode ControlLocationMode
+	Valid               bool // Valid is true if ControlLocationMode is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlLocationMode) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlLocationMode, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlLocationMode.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlLocationMode) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlLocationMode), nil
+}
+
+type ControlNodeScheduling string
+
+const (
+	ControlNodeSchedulingActive          ControlNodeScheduling = "Active"
+	ControlNodeSchedulingFilling         ControlNodeScheduling = "Filling"
+	ControlNodeSchedulingPause           ControlNodeScheduling = "Pause"
+	ControlNodeSchedulingPauseForRestart ControlNodeScheduling = "PauseForRestart"
+	ControlNodeSchedulingDraining        ControlNodeScheduling = "Draining"
+	ControlNodeSchedulingDeleting        ControlNodeScheduling = "Deleting"
+)
+
+func (e *ControlNodeScheduling) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlNodeScheduling(s)
+	case string:
+		*e = ControlNodeScheduling(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlNodeScheduling: %T", src)
+	}
+	return nil
+}
+
+type NullControlNodeScheduling struct {
+	ControlNodeScheduling ControlNodeScheduling
+	Valid                 bool // Valid is true if ControlNodeScheduling is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlNodeScheduling) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlNodeScheduling, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlNodeScheduling.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlNodeScheduling) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlNodeScheduling), nil
+}
+
+type ControlPlacement string
+
+const (
+	ControlPlacementAttached  ControlPlacement = "Attached"
+	ControlPlacementSecondary ControlPlacement = "Secondary"
+	ControlPlacementDetached  ControlPlacement = "Detached"
+)
+
+func (e *ControlPlacement) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlPlacement(s)
+	case string:
+		*e = ControlPlacement(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlPlacement: %T", src)
+	}
+	return nil
+}
+
+type NullControlPlacement struct {
+	ControlPlacement ControlPlacement
+	Valid            bool // Valid is true if ControlPlacement is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlPlacement) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlPlacement, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlPlacement.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlPlacement) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlPlacement), nil
+}
+
+type ControlPlan string
+
+const (
+	ControlPlanDone    ControlPlan = "done"
+	ControlPlanWait    ControlPlan = "wait"
+	ControlPlanProceed ControlPlan = "proceed"
+)
+
+func (e *ControlPlan) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlPlan(s)
+	case string:
+		*e = ControlPlan(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlPlan: %T", src)
+	}
+	return nil
+}
+
+type NullControlPlan struct {
+	ControlPlan ControlPlan
+	Valid       bool // Valid is true if ControlPlan is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlPlan) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlPlan, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlPlan.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlPlan) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlPlan), nil
+}
+
+type ControlShardScheduling string
+
+const (
+	ControlShardSchedulingActive    ControlShardScheduling = "Active"
+	ControlShardSchedulingEssential ControlShardScheduling = "Essential"
+	ControlShardSchedulingPause     ControlShardScheduling = "Pause"
+	ControlShardSchedulingStop      ControlShardScheduling = "Stop"
+)
+
+func (e *ControlShardScheduling) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlShardScheduling(s)
+	case string:
+		*e = ControlShardScheduling(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlShardScheduling: %T", src)
+	}
+	return nil
+}
+
+type NullControlShardScheduling struct {
+	ControlShardScheduling ControlShardScheduling
+	Valid                  bool // Valid is true if ControlShardScheduling is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlShardScheduling) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlShardScheduling, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlShardScheduling.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlShardScheduling) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlShardScheduling), nil
+}
+
+type ControlStepKind string
+
+const (
+	ControlStepKindDone      ControlStepKind = "done"
+	ControlStepKindWait      ControlStepKind = "wait"
+	ControlStepKindInspect   ControlStepKind = "inspect"
+	ControlStepKindConfigure ControlStepKind = "configure"
+	ControlStepKindWarm      ControlStepKind = "warm"
+	ControlStepKindCatchUp   ControlStepKind = "catch_up"
+)
+
+func (e *ControlStepKind) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlStepKind(s)
+	case string:
+		*e = ControlStepKind(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlStepKind: %T", src)
+	}
+	return nil
+}
+
+type NullControlStepKind struct {
+	ControlStepKind ControlStepKind
+	Valid           bool // Valid is true if ControlStepKind is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlStepKind) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlStepKind, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlStepKind.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlStepKind) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlStepKind), nil
+}
+
+type ControlTaskKind string
+
+const (
+	ControlTaskKindReconcile      ControlTaskKind = "reconcile"
+	ControlTaskKindPromote        ControlTaskKind = "promote"
+	ControlTaskKindNotify         ControlTaskKind = "notify"
+	ControlTaskKindAnnounce       ControlTaskKind = "announce"
+	ControlTaskKindCreateTimeline ControlTaskKind = "create_timeline"
+	ControlTaskKindDeleteTimeline ControlTaskKind = "delete_timeline"
+	ControlTaskKindChangeKeepers  ControlTaskKind = "change_keepers"
+	ControlTaskKindSyncKeeper     ControlTaskKind = "sync_keeper"
+	ControlTaskKindSplitTenant    ControlTaskKind = "split_tenant"
+	ControlTaskKindDeleteTenant   ControlTaskKind = "delete_tenant"
+	ControlTaskKindOperateNode    ControlTaskKind = "operate_node"
+)
+
+func (e *ControlTaskKind) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlTaskKind(s)
+	case string:
+		*e = ControlTaskKind(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlTaskKind: %T", src)
+	}
+	return nil
+}
+
+type NullControlTaskKind struct {
+	ControlTaskKind ControlTaskKind
+	Valid           bool // Valid is true if ControlTaskKind is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlTaskKind) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlTaskKind, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlTaskKind.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlTaskKind) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlTaskKind), nil
+}
+
+type ControlTaskOutcome string
+
+const (
+	ControlTaskOutcomeDone    ControlTaskOutcome = "done"
+	ControlTaskOutcomeWaiting ControlTaskOutcome = "waiting"
+	ControlTaskOutcomeFailed  ControlTaskOutcome = "failed"
+)
+
+func (e *ControlTaskOutcome) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlTaskOutcome(s)
+	case string:
+		*e = ControlTaskOutcome(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlTaskOutcome: %T", src)
+	}
+	return nil
+}
+
+type NullControlTaskOutcome struct {
+	ControlTaskOutcome ControlTaskOutcome
+	Valid              bool // Valid is true if ControlTaskOutcome is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlTaskOutcome) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlTaskOutcome, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlTaskOutcome.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlTaskOutcome) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlTaskOutcome), nil
+}
+
+type ControlTimelineState string
+
+const (
+	ControlTimelineStateCreating ControlTimelineState = "creating"
+	ControlTimelineStateActive   ControlTimelineState = "active"
+	ControlTimelineStateDeleting ControlTimelineState = "deleting"
+	ControlTimelineStateDeleted  ControlTimelineState = "deleted"
+)
+
+func (e *ControlTimelineState) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlTimelineState(s)
+	case string:
+		*e = ControlTimelineState(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlTimelineState: %T", src)
+	}
+	return nil
+}
+
+type NullControlTimelineState struct {
+	ControlTimelineState ControlTimelineState
+	Valid                bool // Valid is true if ControlTimelineState is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlTimelineState) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlTimelineState, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlTimelineState.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlTimelineState) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlTimelineState), nil
+}
+
+type ControlKeeperChore struct {
+	KeeperID   int64
+	ShardID    string
+	TimelineID uuid.UUID
+	Fence      *int64
+}
+
+// Every keeper, why its last heartbeat failed, and how many timelines it has.
+type ControlKeeperStatus struct {
+	ID            int64
+	Zone          string
+	Host          string
+	Port          int32
+	Database      string
+	Identity      *uuid.UUID
+	Region        string
+	Version       int64
+	HTTPPort      int32
+	HttpsPort     *int32
+	Scheduling    ControlKeeperScheduling
+	Fault         *string
+	TimelineCount int32
+}
+
+// One row: the leader, and whether it has resigned or let its lease run out.
+type ControlLeader struct {
+	Term      int64
+	Address   *string
+	StartedAt time.Time
+	Vacant    bool
+}
+
+// What each node should hold of each shard, and what it was observed to hold. Unless that is confirmed, it is unknown.
+type ControlLocationStatus struct {
+	TenantShardID string
+	TenantID      uuid.UUID
+	NodeID        int64
+	Intent        *ControlIntent
+	Confirmed     bool
+	Mode          ControlLocationMode
+	Generation    *int64
+	Config        []byte
+	StripeSize    int64
+}
+
+// What the last scrub made of each shard, and when. A new shard counts as healthy.
+type ControlMetadataHealth struct {
+	TenantShardID string
+	Healthy       bool
+	ScrubbedAt    time.Time
+}
+
+// Every node, tombstones too, with its state and the number of locations meant for it.
+type ControlNodeStatus struct {
+	ID            int64
+	Zone          string
+	Availability  ControlAvailability
+	Scheduling    ControlNodeScheduling
+	Deleted       bool
+	URL           string
+	HTTPHost      string
+	HTTPPort      int32
+	HttpsPort     *int32
+	PgHost        string
+	PgPort        int32
+	GrpcHost      *string
+	GrpcPort      *int32
+	Schedulable   bool
+	HeardAt       time.Time
+	Starts        int64
+	LocationCount int32
+	AttachedCount int32
+	HomeCount     int32
+}
+
+// Each tenant shard, its latest generation and the node that it went to.
+type ControlShard struct {
+	TenantShardID string
+	Generation    *int64
+	NodeID        *int64
+}
+
+// Each shard with its tenant's policies, its intent, and how its reconciling goes.
+type ControlShardStatus struct {
+	TenantShardID       string
+	TenantID            uuid.UUID
+	ShardCount          int32
+	StripeSize          int64
+	Placement           ControlPlacement
+	Secondaries         int32
+	Scheduling          ControlShardScheduling
+	Config              []byte
+	Generation          *int64
+	GenerationNodeID    *int64
+	AttachedNodeID      *int64
+	SecondaryNodeIds    []int64
+	PreferredZone       *string
+	RequestedNodeID     *int64
+	Unplaced            bool
+	Splitting           bool
+	Reconciling         bool
+	Stuck               bool
+	LastError           string
+	NotificationPending bool
+}
+
+type ControlTask struct {
+	ID           int64
+	Kind         ControlTaskKind
+	ShardID      *string
+	TenantID     *uuid.UUID
+	TimelineID   *uuid.UUID
+	KeeperID     *int64
+	Lane         ControlLane
+	ForOperation bool
+	NodeID       *int64
+	AfterTenant  *uuid.UUID
+	RequestedAt  time.Time
+	DueAt        time.Time
+	Running      bool
+	Again        bool
+	Interrupted  bool
+	Failures     int32
+	LastError    string
+	ErrorStatus  *int32
+}
+
+// Each timeline, its state, its keepers and the set that is taking over from them.
+type ControlTimelineStatus struct {
+	TenantID         uuid.UUID
+	TimelineID       uuid.UUID
+	State            ControlTimelineState
+	KeeperGeneration int32
+	KeeperIds        []int64
+	PendingKeeperIds []int64
+	Keepers          []byte
+}
+
+// One row of counts, for metrics.
+type ControlTotal struct {
+	TenantShards        int64
+	Keepers             int64
+	PendingReconciles   int64
+	StuckReconciles     int64
+	TenantsAwayFromZone int64
+}
+
+// What the leader has yet to do, and why it last failed. A request is finished when its rows are gone.
+type ControlWork struct {
+	Kind        ControlTaskKind
+	TenantID    *uuid.UUID
+	ShardID     *string
+	TimelineID  *uuid.UUID
+	KeeperID    *int64
+	Running     bool
+	Interrupted bool
+	DueAt       time.Time
+	Failures    int32
+	Stuck       bool
+	LastError   string
+	ErrorStatus *int32
+}

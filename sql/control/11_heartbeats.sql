@@ -1,0 +1,90 @@
+-- What the leader's heartbeats do to a node's availability.
+
+CREATE FUNCTION control.report_heartbeat(
+    term bigint, node_id bigint, disk_usage_bytes bigint, free_space_bytes bigint, disk_wanted_bytes bigint,
+    disk_usable_pct integer, shard_count integer, max_shard_count integer
+) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    usable_bytes numeric := (disk_usage_bytes::numeric + free_space_bytes) * disk_usable_pct / 100;
+    is_out       boolean;
+BEGIN
+    PERFORM control._lock_as_leader(term, exclusive => false);
+    UPDATE control.nodes n
+    SET heard_at = CASE n.availability WHEN 'Active' THEN now() ELSE n.heard_at END,
+        disk_utilization = least(coalesce(1000000::numeric * disk_wanted_bytes / nullif(usable_bytes, 0), 0), 1e15),
+        shard_count = report_heartbeat.shard_count, max_shard_count = report_heartbeat.max_shard_count
+    WHERE n.id = node_id AND NOT n.deleted
+    RETURNING n.availability <> 'Active' INTO is_out;
+    RETURN is_out IS TRUE;
+END $$;
+COMMENT ON FUNCTION control.report_heartbeat IS
+'Records a node''s answer to a heartbeat. Returns true if the node is out, and must be listed and activated.';
+
+CREATE FUNCTION control.report_silence(term bigint, node_ids bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql AS $$
+DECLARE
+    lost bigint[];
+BEGIN
+    PERFORM control._lock_as_leader(term);
+    WITH marked AS (
+        UPDATE control.nodes n SET availability = 'Offline'
+        FROM control.settings g
+        WHERE n.id = ANY (node_ids) AND now() - n.heard_at >= CASE n.availability
+            WHEN 'Active' THEN g.max_offline_interval WHEN 'WarmingUp' THEN g.max_warming_up_interval END
+        RETURNING n.id
+    )
+    SELECT ARRAY(SELECT m.id FROM marked m) INTO lost;
+    PERFORM control._doubt_locations(lost);
+
+    -- All are marked first, so that nothing fails over to a node that is lost in the same round.
+    -- Those lost earlier are included: there may have been nowhere to go then.
+    PERFORM control._fail_over(ARRAY(
+        SELECT n.id FROM control.nodes n WHERE n.id = ANY (node_ids) AND n.availability = 'Offline' AND n.attached_count > 0));
+    RETURN lost;
+END $$;
+COMMENT ON FUNCTION control.report_silence IS
+'Takes the nodes that failed a round of heartbeats. Those silent for too long go offline, are returned, and fail over.';
+
+CREATE FUNCTION control.unknown_shards(shard_ids text[]) RETURNS SETOF text
+LANGUAGE sql STABLE AS $$
+    SELECT q.id FROM unnest(shard_ids) q (id) WHERE NOT EXISTS (SELECT FROM control.tenant_shards s WHERE s.id = q.id)
+$$;
+COMMENT ON FUNCTION control.unknown_shards IS 'Those of a node''s shards that control has no row for, and which it must detach.';
+
+CREATE FUNCTION control.activate_node(
+    term bigint, node_id bigint, starts bigint, shard_ids text[], modes text[], generations bigint[], configs jsonb[]
+) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM control._lock_as_leader(term);
+    UPDATE control.nodes n SET availability = 'Active', heard_at = now()
+    WHERE n.id = node_id AND n.starts = activate_node.starts AND n.availability <> 'Active' AND NOT n.deleted;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+
+    UPDATE control.locations l SET mode = 'Detached', generation = NULL, config = NULL, confirmed = true
+    WHERE l.node_id = activate_node.node_id AND l.shard_id IN (
+        SELECT o.shard_id FROM control.locations o WHERE o.node_id = activate_node.node_id EXCEPT SELECT unnest(shard_ids));
+    INSERT INTO control.locations (shard_id, node_id, mode, generation, config, confirmed)
+    SELECT DISTINCT ON (s.id) s.id, node_id, coalesce(nullif(q.mode, ''), 'Detached')::control.location_mode,
+        nullif(q.generation, 0), q.config, q.mode <> ''
+    FROM unnest(shard_ids, modes, generations, configs) q (id, mode, generation, config)
+    JOIN control.tenant_shards s ON s.id = q.id
+    ON CONFLICT ON CONSTRAINT locations_pkey DO UPDATE
+    SET mode = excluded.mode, generation = excluded.generation, config = excluded.config, confirmed = excluded.confirmed;
+
+    -- A settled attachment has work left too if the hook has yet to hear of it, or its origin still stands.
+    PERFORM control._reconcile(ARRAY(
+        SELECT w.shard_id FROM control._wanted_locations w, control.settings g
+        WHERE w.node_id = activate_node.node_id AND (NOT w.settled OR w.intent IS NULL OR w.intent = 'attached' AND (
+            g.notify_attach OR EXISTS (
+                SELECT FROM control.locations o
+                WHERE o.shard_id = w.shard_id AND o.node_id <> w.node_id AND control._is_attached(o.mode))))));
+    PERFORM control._use_new_room();
+    RETURN true;
+END $$;
+COMMENT ON FUNCTION control.activate_node IS
+'Makes a node active, and takes its list of locations as observed state; an empty mode is one that is changing.
+Returns false, and does nothing, if the node has started again since it had started that many times.';
