@@ -85,6 +85,7 @@ BEGIN
     FROM s3db._listing_range(list_objects.bucket_id, list_objects.key, prefix, delimiter, start_after) r;
     IF high IS NULL THEN
         outcome := 'wrong_s3db';
+        key := NULL;
         RETURN NEXT;
         RETURN;
     END IF;
