@@ -1,0 +1,122 @@
+CREATE FUNCTION keeper._missing_log(identity uuid, tenant_shard_id text, timeline_id uuid)
+RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'this keeper holds no timeline % of shard % under identity %', timeline_id, tenant_shard_id, identity
+        USING ERRCODE = 'ZH001', HINT = 'Wait for the controller to create it, or replace the keeper if it was wiped.';
+END $$;
+
+COMMENT ON FUNCTION keeper._missing_log IS 'Raises ZH001: this keeper does not count toward a majority (rule 10).';
+
+CREATE FUNCTION keeper._lock_log(identity uuid, tenant_shard_id text, timeline_id uuid)
+RETURNS keeper.timelines
+LANGUAGE plpgsql AS $$
+DECLARE
+    log keeper.timelines;
+BEGIN
+    -- Rule 5: an append either commits before a fence, and is read after it, or sees the fence.
+    SELECT * INTO log FROM keeper.timelines t
+    WHERE t.tenant_shard_id = _lock_log.tenant_shard_id
+        AND t.timeline_id = _lock_log.timeline_id
+        AND t.identity = _lock_log.identity
+    FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        PERFORM keeper._missing_log(identity, tenant_shard_id, timeline_id);
+    END IF;
+    RETURN log;
+END $$;
+
+COMMENT ON FUNCTION keeper._lock_log IS 'Locks and returns the row of a log. Raises ZH001 if there is none.';
+
+CREATE FUNCTION keeper._log_id(identity uuid, tenant_shard_id text, timeline_id uuid)
+RETURNS bigint
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    log_id bigint;
+BEGIN
+    SELECT t.id INTO log_id FROM keeper.timelines t
+    WHERE t.tenant_shard_id = _log_id.tenant_shard_id
+        AND t.timeline_id = _log_id.timeline_id
+        AND t.identity = _log_id.identity;
+    IF NOT FOUND THEN
+        PERFORM keeper._missing_log(identity, tenant_shard_id, timeline_id);
+    END IF;
+    RETURN log_id;
+END $$;
+
+COMMENT ON FUNCTION keeper._log_id IS 'Finds a log without stopping its appends. Raises ZH001 if there is none.';
+
+CREATE FUNCTION keeper.fence(identity uuid, tenant_shard_id text, timeline_id uuid, generation bigint)
+RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    log keeper.timelines := keeper._lock_log(identity, tenant_shard_id, timeline_id);
+BEGIN
+    IF generation <= log.fence THEN
+        RAISE 'timeline % of shard % is already fenced at generation %', timeline_id, tenant_shard_id, log.fence
+            USING ERRCODE = 'ZH009', HINT = 'Renew the generation and attach again.';
+    END IF;
+    UPDATE keeper.timelines t SET fence = generation WHERE t.id = log.id;
+END $$;
+
+COMMENT ON FUNCTION keeper.fence IS
+'Refuses appends from lower generations from now on. A repeat raises ZH009, so that two processes never share a generation (rule 5).';
+
+CREATE FUNCTION keeper.append(
+    identity uuid, tenant_shard_id text, timeline_id uuid, generation bigint, lsns bigint[], bodies bytea[]
+)
+RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    log keeper.timelines := keeper._lock_log(identity, tenant_shard_id, timeline_id);
+BEGIN
+    IF generation < log.fence THEN
+        RAISE 'generation % of shard % is fenced by generation %', generation, tenant_shard_id, log.fence
+            USING ERRCODE = 'ZH009', HINT = 'Send the write to the node that holds the shard now.';
+    END IF;
+
+    -- A slow keeper may get a record after its trim. Remote storage has that record already.
+    INSERT INTO keeper.records (log_id, lsn, generation, body)
+    SELECT log.id, new.lsn, append.generation, new.body
+    FROM unnest(lsns, bodies) new (lsn, body)
+    WHERE new.lsn > log.trimmed_lsn
+    ON CONFLICT DO NOTHING;
+END $$;
+
+COMMENT ON FUNCTION keeper.append IS
+'Stores records under their generation and LSN, in any order. A repeat changes nothing. Raises ZH009 below the fence (rule 5).';
+
+CREATE FUNCTION keeper.read(
+    identity uuid, tenant_shard_id text, timeline_id uuid,
+    after_lsn bigint DEFAULT 0, after_generation bigint DEFAULT 0, max_records integer DEFAULT 1000
+)
+RETURNS SETOF keeper.records
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    wanted bigint := keeper._log_id(identity, tenant_shard_id, timeline_id);
+BEGIN
+    RETURN QUERY
+    SELECT * FROM keeper.records r
+    WHERE r.log_id = wanted AND (r.lsn, r.generation) > (after_lsn, after_generation)
+    ORDER BY r.lsn, r.generation
+    LIMIT max_records;
+END $$;
+
+COMMENT ON FUNCTION keeper.read IS
+'Returns a page of records in order of LSN, then generation. Pass the last one to get the next page.';
+
+CREATE FUNCTION keeper.trim(identity uuid, tenant_shard_id text, timeline_id uuid, lsn bigint)
+RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    wanted bigint := keeper._log_id(identity, tenant_shard_id, timeline_id);
+    last_lsn ALIAS FOR lsn;
+BEGIN
+    -- The log's row comes last, so that appends do not wait for the delete.
+    DELETE FROM keeper.records r WHERE r.log_id = wanted AND r.lsn <= last_lsn;
+    UPDATE keeper.timelines t SET trimmed_lsn = last_lsn WHERE t.id = wanted AND t.trimmed_lsn < last_lsn;
+END $$;
+
+COMMENT ON FUNCTION keeper.trim IS
+'Drops the records of all generations up to an LSN, which a validated index must cover (rule 8).
+It needs no fence: such an LSN stays true for ever. A repeat does nothing.';
