@@ -1,0 +1,125 @@
+package layer
+
+import (
+	"encoding/json"
+	"hash/crc32"
+	"sort"
+	"time"
+
+	"github.com/howdah-store/howdah/server/internal/id"
+	"github.com/howdah-store/howdah/server/internal/remote"
+)
+
+// Index is a timeline's state in remote storage, as one generation saw it.
+type Index struct {
+	LSN      id.LSN  `json:"lsn"`       // It covers every record up to here.
+	SweptLSN id.LSN  `json:"swept_lsn"` // The sweep has judged every blob up to here (rule 2).
+	Layers   []Layer `json:"layers"`    // In LSN order, without overlap.
+}
+
+// File is an immutable remote object. After a split, its key may be an ancestor's.
+type File struct {
+	Key  string `json:"key"`
+	Size int64  `json:"size"`
+}
+
+// Object returns the file in remote storage's terms.
+func (f File) Object() remote.Object { return remote.Object{Key: f.Key, Size: f.Size} }
+
+// Layer describes a file of records, and which of them are deleted.
+type Layer struct {
+	File
+	First       id.LSN    `json:"first_lsn"`
+	Last        id.LSN    `json:"last_lsn"`
+	RecordBytes int64     `json:"record_bytes"` // The footer starts here.
+	NewestAt    time.Time `json:"newest_at"`    // No blob in it is younger.
+	Live        Usage     `json:"live"`
+	DeadList    File      `json:"dead_list,omitzero"`
+}
+
+// Usage adds up blobs.
+type Usage struct {
+	Blobs       int64 `json:"blobs"`
+	Bytes       int64 `json:"bytes"`        // Of all blobs, small and large.
+	LargeBytes  int64 `json:"large_bytes"`  // The part of Bytes that is outside the layer.
+	RecordBytes int64 `json:"record_bytes"` // What they take inside it.
+}
+
+func (u *Usage) add(entry Entry) {
+	u.Blobs++
+	u.Bytes += entry.Size
+	u.RecordBytes += int64(entry.Length)
+	if entry.Kind == Large {
+		u.LargeBytes += entry.Size
+	}
+}
+
+// Files returns the layer, and its dead list if it has one.
+func (l Layer) Files() []File {
+	if l.DeadList.Key == "" {
+		return []File{l.File}
+	}
+	return []File{l.File, l.DeadList}
+}
+
+// Find returns the number of the one layer that may hold an LSN.
+func (i Index) Find(lsn id.LSN) (int, bool) {
+	number := sort.Search(len(i.Layers), func(n int) bool { return i.Layers[n].Last >= lsn })
+	return number, number < len(i.Layers) && i.Layers[number].First <= lsn
+}
+
+// Files returns all that the index names, by key.
+func (i Index) Files() map[string]File {
+	files := make(map[string]File, len(i.Layers))
+	for _, layer := range i.Layers {
+		for _, file := range layer.Files() {
+			files[file.Key] = file
+		}
+	}
+	return files
+}
+
+// Encode returns the stored form.
+func (i Index) Encode() ([]byte, error) { return encodeDocument(i) }
+
+// DecodeIndex checks and reads the stored form.
+func DecodeIndex(raw []byte) (Index, error) { return decodeDocument[Index]("index", raw) }
+
+// Heatmap lists the files that a secondary should keep on its disk.
+type Heatmap struct {
+	At    time.Time `json:"at"`
+	Files []File    `json:"files"`
+}
+
+// Encode returns the stored form.
+func (h Heatmap) Encode() ([]byte, error) { return encodeDocument(h) }
+
+// DecodeHeatmap checks and reads the stored form.
+func DecodeHeatmap(raw []byte) (Heatmap, error) { return decodeDocument[Heatmap]("heatmap", raw) }
+
+// document is the frame of the JSON formats. A changed digit would still parse, hence the checksum.
+type document struct {
+	Version  int             `json:"version"`
+	Checksum uint32          `json:"crc32c"`
+	Content  json.RawMessage `json:"content"`
+}
+
+func encodeDocument[Content Index | Heatmap](content Content) ([]byte, error) {
+	raw, err := json.Marshal(content)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(document{Version: version, Checksum: crc32.Checksum(raw, castagnoli), Content: raw})
+}
+
+func decodeDocument[Content Index | Heatmap](what string, raw []byte) (content Content, err error) {
+	var frame document
+	malformed := json.Unmarshal(raw, &frame)
+	if err := checkVersion(what, frame.Version); err != nil {
+		return content, err
+	}
+	if malformed != nil || crc32.Checksum(frame.Content, castagnoli) != frame.Checksum || json.Unmarshal(frame.Content, &content) != nil {
+		return content, corrupt(what)
+	}
+	return content, nil
+}
