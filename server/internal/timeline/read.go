@@ -1,0 +1,192 @@
+package timeline
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/howdah-store/howdah/server/internal/blob"
+	"github.com/howdah-store/howdah/server/internal/id"
+	"github.com/howdah-store/howdah/server/internal/layer"
+	"github.com/howdah-store/howdah/server/internal/protocol"
+	"github.com/howdah-store/howdah/server/internal/remote"
+)
+
+// Range is a part of a blob.
+type Range struct {
+	Blob           id.Blob
+	Offset, Length int64
+}
+
+func (r Range) notFound() error { return fmt.Errorf("%w: %s", blob.ErrNotFound, r.Blob) }
+
+func (r Range) check(entry layer.Entry) error {
+	if entry.Slot != r.Blob.Slot {
+		return r.notFound()
+	}
+	if r.Offset < 0 || r.Length < 0 || r.Length > entry.Size-r.Offset {
+		return protocol.Errorf(http.StatusRequestedRangeNotSatisfiable,
+			"blob %s has %d bytes, and so not %d from offset %d on", r.Blob, entry.Size, r.Length, r.Offset)
+	}
+	return nil
+}
+
+// Get reads a range of a blob. It says blob.ErrNotFound only when that is certain.
+func (t *Timeline) Get(ctx context.Context, wanted Range) (io.ReadCloser, error) {
+	if err := t.awaitPhase(ctx, loaded); err != nil {
+		return nil, err
+	}
+	if wanted.Blob.Generation > t.generation {
+		return nil, t.unavailable(fmt.Errorf("blob %s is of a later generation", wanted.Blob))
+	}
+	at := layer.PositionOf(wanted.Blob)
+	var tried layer.Layer
+	var err error
+	for {
+		t.mu.RLock()
+		_, dead := t.open.tombstones[at]
+		record, isOpen := t.open.find(at)
+		index, closed := t.index, t.lifetime.Err()
+		t.mu.RUnlock()
+		number, inLayer := index.Find(at.LSN)
+		switch {
+		case closed != nil:
+			return nil, t.unavailable(closed)
+		case dead || !isOpen && !inLayer:
+			return nil, wanted.notFound()
+		case isOpen:
+			return t.host.explain(t.host.readEntry(ctx, t.keys, wanted, record.Entry, func() (layer.Record, error) {
+				return layer.DecodeRecord(record.raw)
+			}))
+		case index.Layers[number] == tried:
+			return t.host.explain(nil, t.judgeMissing(ctx, err))
+		}
+		// If a file has gone, compaction may have replaced it since we looked.
+		tried = index.Layers[number]
+		var body io.ReadCloser
+		if body, err = t.host.readLayer(ctx, t.keys, tried, wanted); !errors.Is(err, remote.ErrNotFound) {
+			return t.host.explain(body, err)
+		}
+	}
+}
+
+// judgeMissing tells a lost file from one that a later generation has deleted behind our back.
+func (t *Timeline) judgeMissing(ctx context.Context, missing error) error {
+	if _, newest, err := newestIndex(ctx, t.host.Remote, t.keys, layer.AnyGeneration); err == nil && newest == t.generation {
+		return fmt.Errorf("%w: %w", blob.ErrCorrupt, missing)
+	}
+	return missing
+}
+
+func (h *Host) readLayer(ctx context.Context, keys layer.Keys, from layer.Layer, wanted Range) (io.ReadCloser, error) {
+	contents, err := h.store.Contents(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	number, found := contents.Find(layer.PositionOf(wanted.Blob))
+	if !found {
+		return nil, wanted.notFound()
+	}
+	entry := contents.Footer[number]
+	return h.readEntry(ctx, keys, wanted, entry, func() (layer.Record, error) { return h.store.Record(ctx, from, entry) })
+}
+
+// readEntry opens the range. Only a small blob needs its record.
+func (h *Host) readEntry(ctx context.Context, keys layer.Keys, wanted Range, entry layer.Entry, load func() (layer.Record, error)) (io.ReadCloser, error) {
+	if err := wanted.check(entry); err != nil {
+		return nil, err
+	}
+	h.metrics.readBytes.Add(float64(wanted.Length))
+	if entry.Kind == layer.Large {
+		return h.store.OpenLarge(ctx, keys, entry, wanted.Offset, wanted.Length)
+	}
+	record, err := load()
+	if err != nil {
+		return nil, err
+	}
+	return io.NopCloser(bytes.NewReader(record.Data[wanted.Offset:][:wanted.Length])), nil
+}
+
+// explain puts the failure of a read in the terms of blob.Store.
+func (h *Host) explain(body io.ReadCloser, err error) (io.ReadCloser, error) {
+	switch {
+	case err == nil, errors.Is(err, blob.ErrNotFound), errors.Is(err, layer.ErrNewerFormat),
+		protocol.IsStatus(err, http.StatusRequestedRangeNotSatisfiable):
+		return body, err
+	case errors.Is(err, blob.ErrCorrupt):
+		h.metrics.damagedReads.Inc()
+		slog.Error("a remote object is damaged", "error", err)
+		return nil, err
+	}
+	return nil, fmt.Errorf("%w: %w", blob.ErrUnavailable, err)
+}
+
+// Follower reads a timeline with no generation, from the newest index that it has seen. Blobs
+// never change, so it returns the right bytes or none.
+type Follower struct {
+	host *Host
+	keys layer.Keys
+
+	loading  sync.Mutex
+	loadedAt time.Time // When the last load began.
+
+	mu    sync.Mutex
+	index layer.Index
+}
+
+// Follow returns a follower. It loads nothing until it is read.
+func (h *Host) Follow(shard id.Shard, timeline id.Timeline) *Follower {
+	return &Follower{host: h, keys: layer.Keys{Shard: shard, Timeline: timeline}}
+}
+
+// Get reads a range of an uploaded blob. Only the attached node can say that a blob does not
+// exist, so one that is not found is blob.ErrUnavailable.
+func (f *Follower) Get(ctx context.Context, wanted Range) (io.ReadCloser, error) {
+	start := time.Now()
+	missed := func(err error) bool { return errors.Is(err, blob.ErrNotFound) || errors.Is(err, remote.ErrNotFound) }
+	body, err := f.read(ctx, wanted)
+	if missed(err) {
+		if err = f.reload(ctx, start); err == nil {
+			body, err = f.read(ctx, wanted)
+		}
+	}
+	if missed(err) {
+		return nil, fmt.Errorf("%w: blob %s is not in the newest index of shard %s", blob.ErrUnavailable, wanted.Blob, f.keys.Shard)
+	}
+	return f.host.explain(body, err)
+}
+
+func (f *Follower) read(ctx context.Context, wanted Range) (io.ReadCloser, error) {
+	f.mu.Lock()
+	index := f.index
+	f.mu.Unlock()
+	number, found := index.Find(wanted.Blob.LSN)
+	if !found {
+		return nil, wanted.notFound()
+	}
+	return f.host.readLayer(ctx, f.keys, index.Layers[number], wanted)
+}
+
+// reload loads the newest index, unless another reader has done so since the time.
+func (f *Follower) reload(ctx context.Context, since time.Time) error {
+	f.loading.Lock()
+	defer f.loading.Unlock()
+	if f.loadedAt.After(since) {
+		return nil
+	}
+	start := time.Now()
+	index, _, err := newestIndex(ctx, f.host.Remote, f.keys, layer.AnyGeneration)
+	if err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.index, f.loadedAt = index, start
+	return nil
+}

@@ -1,0 +1,108 @@
+package timeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/howdah-store/howdah/server/internal/id"
+	"github.com/howdah-store/howdah/server/internal/layer"
+	"github.com/howdah-store/howdah/server/internal/protocol"
+	"github.com/howdah-store/howdah/server/internal/remote"
+)
+
+// Split stops writing and compacting for good, flushes, and gives each child a copy of the index
+// under this generation (rule 13). Reads go on. A repeat uploads the same bytes again.
+func (t *Timeline) Split(ctx context.Context, children []id.Shard) error {
+	return t.onRequest(ctx, func(ctx context.Context) error {
+		reason := errors.New("its shard is being split")
+		t.update(func() { t.noWrites = reason })
+		if err := t.flush(ctx); err != nil {
+			return err
+		}
+		var index layer.Index
+		t.update(func() { index, t.noUploads = t.index, reason })
+		raw, err := index.Encode()
+		if err != nil {
+			return err
+		}
+		for _, child := range children {
+			keys := layer.Keys{Shard: child, Timeline: t.keys.Timeline}
+			if err := t.host.Remote.PutOnce(ctx, keys.Index(t.generation), raw); err != nil {
+				return t.unavailable(err)
+			}
+		}
+		return nil
+	})
+}
+
+// ancestorObjects lists what shards of a lower count wrote for this timeline. One shard looks after
+// them all, so for any but the first there is nothing.
+func (t *Timeline) ancestorObjects(ctx context.Context) iter.Seq2[remote.Object, error] {
+	self := t.keys.Shard
+	unsharded := layer.Keys{Shard: id.Shard{Tenant: self.Tenant}, Timeline: t.keys.Timeline}
+	return func(yield func(remote.Object, error) bool) {
+		if self.Number != 0 || self.Count < 2 {
+			return
+		}
+		for _, prefix := range []string{unsharded.Dir(), layer.TenantPrefix(self.Tenant) + "-"} {
+			for object, err := range t.host.Remote.List(ctx, prefix) {
+				shard, ok := layer.ShardOf(object.Key)
+				keys := layer.Keys{Shard: shard, Timeline: t.keys.Timeline}
+				ancestral := ok && shard.Count < self.Count && (keys.Wrote(object.Key) || strings.HasPrefix(object.Key, layer.HeatmapsDir(shard)))
+				if (err != nil || ancestral) && !yield(object, err) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// ReleaseAncestors queues what the ancestors of a split wrote and no descendant names any more. It
+// returns how many objects it queued, and how many are still named.
+//
+// It reads every descendant's newest index, then validates the generations that wrote them: no
+// later index can then name what these do not (rule 13).
+func (t *Timeline) ReleaseAncestors(ctx context.Context, upcalls protocol.Upcalls) (released, kept int, err error) {
+	if err := t.AwaitActive(ctx); err != nil {
+		return 0, 0, err
+	}
+	unnamed := map[string]bool{}
+	for object, err := range t.ancestorObjects(ctx) {
+		if err != nil {
+			return 0, 0, err
+		}
+		unnamed[object.Key] = true
+	}
+	total := len(unnamed)
+	if total == 0 {
+		return 0, 0, nil
+	}
+
+	descendants := make([]protocol.ShardGeneration, t.keys.Shard.Count)
+	for number := range descendants {
+		keys := t.keys
+		keys.Shard.Number = uint8(number)
+		index, generation, err := newestIndex(ctx, t.host.Remote, keys, layer.AnyGeneration)
+		if err != nil {
+			return 0, total, err
+		}
+		descendants[number] = protocol.ShardGeneration{ID: keys.Shard, Gen: generation}
+		for key := range index.Files() {
+			delete(unnamed, key)
+		}
+	}
+	answers, err := upcalls.Validate(ctx, descendants)
+	if err != nil {
+		return 0, total, fmt.Errorf("validate the descendants of a split: %w", err)
+	}
+	if len(answers) != len(descendants) || slices.ContainsFunc(answers, func(v protocol.Validity) bool { return !v.Valid }) {
+		return 0, total, nil
+	}
+	t.update(func() { t.unlinkLocked(slices.Collect(maps.Keys(unnamed))) })
+	return len(unnamed), total - len(unnamed), nil
+}
