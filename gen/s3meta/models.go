@@ -3,3 +3,109 @@
 //   sqlc v1.31.1
 
 package s3meta
+
+import (
+	"database/sql/driver"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+type S3metaLockMode string
+
+const (
+	S3metaLockModeGovernance S3metaLockMode = "governance"
+	S3metaLockModeCompliance S3metaLockMode = "compliance"
+)
+
+func (e *S3metaLockMode) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = S3metaLockMode(s)
+	case string:
+		*e = S3metaLockMode(s)
+	default:
+		return fmt.Errorf("unsupported scan type for S3metaLockMode: %T", src)
+	}
+	return nil
+}
+
+type NullS3metaLockMode struct {
+	S3metaLockMode S3metaLockMode
+	Valid          bool // Valid is true if S3metaLockMode is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullS3metaLockMode) Scan(value interface{}) error {
+	if value == nil {
+		ns.S3metaLockMode, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.S3metaLockMode.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullS3metaLockMode) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.S3metaLockMode), nil
+}
+
+type S3metaVersioning string
+
+const (
+	S3metaVersioningUnset     S3metaVersioning = "unset"
+	S3metaVersioningEnabled   S3metaVersioning = "enabled"
+	S3metaVersioningSuspended S3metaVersioning = "suspended"
+)
+
+func (e *S3metaVersioning) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = S3metaVersioning(s)
+	case string:
+		*e = S3metaVersioning(s)
+	default:
+		return fmt.Errorf("unsupported scan type for S3metaVersioning: %T", src)
+	}
+	return nil
+}
+
+type NullS3metaVersioning struct {
+	S3metaVersioning S3metaVersioning
+	Valid            bool // Valid is true if S3metaVersioning is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullS3metaVersioning) Scan(value interface{}) error {
+	if value == nil {
+		ns.S3metaVersioning, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.S3metaVersioning.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullS3metaVersioning) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.S3metaVersioning), nil
+}
+
+type S3metaBucket struct {
+	ID             int64
+	Name           string
+	AccountID      uuid.UUID
+	TimelineID     uuid.UUID
+	CreatedAt      time.Time
+	Versioning     S3metaVersioning
+	ObjectLock     bool
+	RetentionMode  *S3metaLockMode
+	RetentionDays  *int32
+	RetentionYears *int32
+}

@@ -54,6 +54,9 @@ CREATE TABLE s3db.journal (
     key      text COLLATE "C" NOT NULL
 );
 
+-- What the source of a move passes to its target at the flip.
+CREATE TYPE s3db.handover AS (watermark timestamptz, objects bigint, bytes bigint);
+
 -- Writers append deltas, and so never contend for a chunk's one row of counters.
 CREATE TABLE s3db.counter_deltas (
     chunk_id bigint NOT NULL,

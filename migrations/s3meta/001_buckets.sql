@@ -73,7 +73,7 @@ CREATE TABLE s3meta.chunk_counters (
 -- until they are. One that has ended without a row is rolled back.
 CREATE TABLE s3meta.decisions (
     operation text PRIMARY KEY,
-    bucket_id bigint NOT NULL UNIQUE,
+    bucket_id bigint NOT NULL,
     s3dbs     integer[] NOT NULL -- In the order in which they commit.
 );
 

@@ -1,0 +1,12 @@
+-- name: JoinCluster :exec
+SELECT s3meta.join_cluster(number => @number::integer, conninfos => @conninfos::text[]);
+
+-- name: AddS3db :exec
+SELECT s3meta.add_s3db(
+    number => @number::integer, conninfo => @conninfo::text, replica_conninfo => nullif(@replica_conninfo::text, ''));
+
+-- name: ListS3dbs :many
+SELECT d.number, d.conninfo FROM s3meta.list_s3dbs() d;
+
+-- name: ListS3metas :many
+SELECT m.number, m.is_self FROM s3meta.list_s3metas() m;

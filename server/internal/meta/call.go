@@ -1,0 +1,114 @@
+package meta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/howdah-store/howdah/gen/s3db"
+	"github.com/howdah-store/howdah/server/internal/s3err"
+)
+
+const (
+	// A flip takes milliseconds, but one that a crash cut short lasts until the resolver's turn.
+	firstRetry = time.Millisecond
+	lastRetry  = 250 * time.Millisecond
+	patience   = 30 * time.Second
+)
+
+// Call runs call on the s3db that owns the key. It repeats it after the outcomes wrong_s3db and
+// busy, which change nothing, and never after an error, whose effect is unknown (rule 1).
+func (c *Cluster) Call(ctx context.Context, bucket *Bucket, key string, call func(*s3db.Queries) (s3db.S3dbOutcome, error)) error {
+	return c.CallBatch(ctx, bucket, []string{key}, func(q *s3db.Queries, _ []int) ([]s3db.S3dbOutcome, error) {
+		outcome, err := call(q)
+		return []s3db.S3dbOutcome{outcome}, err
+	})
+}
+
+// BatchCall handles the keys at the indexes, which are in rising order, and returns an outcome for each.
+type BatchCall func(q *s3db.Queries, indexes []int) ([]s3db.S3dbOutcome, error)
+
+// CallBatch is Call for many keys. It makes one call at a time, for the keys of one s3db, and
+// stops at the first error.
+func (c *Cluster) CallBatch(ctx context.Context, bucket *Bucket, keys []string, call BatchCall) error {
+	pending := make([]int, len(keys))
+	for i := range pending {
+		pending[i] = i
+	}
+	waits := backoff.ExponentialBackOff{
+		InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 1.2, RandomizationFactor: 0.3,
+	}
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		bucket, err := c.latest(ctx, bucket)
+		if err != nil {
+			return err
+		}
+		if pending, err = c.tryBatch(ctx, bucket, keys, pending, call); err != nil || len(pending) == 0 {
+			return err
+		}
+		if err := pause(ctx, waits.NextBackOff()); err != nil {
+			return err
+		}
+	}
+	return s3err.ServiceUnavailable.Errorf("This part of the bucket is being moved or changed. Try again.")
+}
+
+// tryBatch calls each s3db once, and returns the indexes of the keys that were turned away.
+func (c *Cluster) tryBatch(ctx context.Context, bucket *Bucket, keys []string, pending []int, call BatchCall) ([]int, error) {
+	groups := map[int32][]int{}
+	for _, i := range pending {
+		number := bucket.s3dbOf(keys[i])
+		groups[number] = append(groups[number], i)
+	}
+	var again []int
+	for _, number := range slices.Sorted(maps.Keys(groups)) {
+		indexes := groups[number]
+		outcomes, err := c.callS3db(ctx, number, indexes, call)
+		if err != nil {
+			return nil, err
+		}
+		if len(outcomes) != len(indexes) {
+			return nil, fmt.Errorf("s3db %d gave %d outcomes for %d keys", number, len(outcomes), len(indexes))
+		}
+		for i, outcome := range outcomes {
+			if outcome == s3db.S3dbOutcomeWrongS3db {
+				c.distrust(bucket)
+			}
+			if outcome == s3db.S3dbOutcomeWrongS3db || outcome == s3db.S3dbOutcomeBusy {
+				again = append(again, indexes[i])
+			}
+		}
+	}
+	slices.Sort(again)
+	return again, nil
+}
+
+func (c *Cluster) callS3db(ctx context.Context, number int32, indexes []int, call BatchCall) ([]s3db.S3dbOutcome, error) {
+	if c.router != nil {
+		outcomes, err := call(s3db.New(c.router), indexes)
+		return outcomes, explainProxyError(err)
+	}
+	pool, err := c.s3db(ctx, number)
+	if err != nil {
+		return nil, err
+	}
+	return call(s3db.New(pool), indexes)
+}
+
+// explainProxyError recognises a database that the router cannot reach. PL/Proxy reports its own
+// failures as internal errors, and those of the functions it calls under their own codes.
+func explainProxyError(err error) error {
+	if raised, ok := errors.AsType[*pgconn.PgError](err); ok && raised.Code == pgerrcode.InternalError {
+		slog.Warn("the router failed", "error", err)
+		return s3err.ServiceUnavailable.Errorf("A database is unavailable. Try again.")
+	}
+	return err
+}

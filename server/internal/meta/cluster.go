@@ -1,0 +1,149 @@
+// Package meta owns the way to the metadata databases: which s3meta has a bucket, which s3db has a
+// key, and the connections to them.
+//
+// What it caches is never trusted. An s3db refuses keys outside its chunks (rule 16), so a stale
+// chunk map costs a retry and nothing else.
+package meta
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/maypok86/otter/v2"
+
+	"github.com/howdah-store/howdah/gen/s3meta"
+)
+
+// connectTimeout applies where a connection string sets none, so that a host which has vanished
+// costs its callers a 503 and not a hang.
+const connectTimeout = 5 * time.Second
+
+// Config says where the metadata is. The s3dbs come from s3meta's registry.
+type Config struct {
+	S3metas     []string `name:"s3meta" sep:"none" required:"" placeholder:"CONNINFO" help:"An s3meta database. With several, repeat the flag, always in the same order."`
+	Route       string   `enum:"direct,router" default:"direct" help:"How calls reach the s3dbs: direct, or through the router database."`
+	Router      string   `placeholder:"CONNINFO" help:"The router database, for --route=router."`
+	Connections int32    `name:"meta-connections" default:"16" help:"The most connections to each metadata database."`
+	OwnerRole   string   `name:"s3meta-owner" placeholder:"ROLE" help:"The role that rebuilds s3meta's indexes, if not the one in --s3meta."`
+}
+
+// Cluster is a process's connections to the s3metas and s3dbs. It is safe for concurrent use.
+type Cluster struct {
+	config  Config
+	s3metas []*pgxpool.Pool
+	router  *pgxpool.Pool // Nil when calls go directly.
+	s3dbs   registry
+	buckets *otter.Cache[string, *Bucket]
+}
+
+// Open prepares the pools. They connect on first use.
+func Open(ctx context.Context, config Config) (*Cluster, error) {
+	if len(config.S3metas) == 0 {
+		return nil, errors.New("no s3meta is given: pass --s3meta")
+	}
+	if config.Route == "router" && config.Router == "" {
+		return nil, errors.New("--route=router needs --router")
+	}
+	c := &Cluster{config: config, buckets: newBucketCache()}
+	for i, conninfo := range config.S3metas {
+		pool, err := config.openPool(ctx, conninfo)
+		if err != nil {
+			c.Close()
+			return nil, fmt.Errorf("s3meta %d: %w", i+1, err)
+		}
+		c.s3metas = append(c.s3metas, pool)
+	}
+	if config.Route == "router" {
+		pool, err := config.openPool(ctx, config.Router)
+		if err != nil {
+			c.Close()
+			return nil, fmt.Errorf("router: %w", err)
+		}
+		c.router = pool
+	}
+	return c, nil
+}
+
+func (c Config) openPool(ctx context.Context, conninfo string) (*pgxpool.Pool, error) {
+	config, err := pgxpool.ParseConfig(conninfo)
+	if err != nil {
+		return nil, err
+	}
+	if c.Connections > 0 {
+		config.MaxConns = c.Connections
+	}
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = connectTimeout
+	}
+	return pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+}
+
+// Close ends all connections. Run must have returned.
+func (c *Cluster) Close() {
+	c.buckets.StopAllGoroutines()
+	c.s3dbs.close()
+	for _, pool := range c.s3metas {
+		pool.Close()
+	}
+	if c.router != nil {
+		c.router.Close()
+	}
+}
+
+// Run keeps the bucket cache and the pools of s3dbs up to date until ctx ends.
+func (c *Cluster) Run(ctx context.Context) error {
+	var running sync.WaitGroup
+	for _, pool := range c.s3metas {
+		running.Go(func() { c.listen(ctx, pool) })
+	}
+	running.Go(func() { c.followRegistry(ctx) })
+	running.Wait()
+	return nil
+}
+
+// First is the s3meta that also holds accounts and keys.
+func (c *Cluster) First() *pgxpool.Pool { return c.s3metas[0] }
+
+// S3metas are all the s3metas, in the order of their numbers.
+func (c *Cluster) S3metas() []*pgxpool.Pool { return slices.Clone(c.s3metas) }
+
+// homeOf is the s3meta for a bucket's name. It agrees with the SQL function s3meta._home_of.
+func (c *Cluster) homeOf(name string) *pgxpool.Pool {
+	sum := sha256.Sum256([]byte(name))
+	return c.s3metas[int64(binary.BigEndian.Uint32(sum[:]))%int64(len(c.s3metas))]
+}
+
+// Join numbers the s3metas and tells each where the others are. A repeat updates their addresses,
+// and refuses another count or order.
+func (c *Cluster) Join(ctx context.Context) error {
+	return c.eachS3meta(func(number int32, pool *pgxpool.Pool) error {
+		return s3meta.New(pool).JoinCluster(ctx, s3meta.JoinClusterParams{Number: number, Conninfos: c.config.S3metas})
+	})
+}
+
+// AddS3db registers an s3db on every s3meta. A repeat updates its addresses. Replica may be empty.
+func (c *Cluster) AddS3db(ctx context.Context, number int32, conninfo, replica string) error {
+	return c.eachS3meta(func(_ int32, pool *pgxpool.Pool) error {
+		return s3meta.New(pool).AddS3db(ctx, s3meta.AddS3dbParams{Number: number, Conninfo: conninfo, ReplicaConninfo: replica})
+	})
+}
+
+// eachS3meta goes on after a failure, and returns them all.
+func (c *Cluster) eachS3meta(visit func(number int32, pool *pgxpool.Pool) error) error {
+	var failures []error
+	var number int32
+	for _, pool := range c.s3metas {
+		number++
+		if err := visit(number, pool); err != nil {
+			failures = append(failures, fmt.Errorf("s3meta %d: %w", number, err))
+		}
+	}
+	return errors.Join(failures...)
+}

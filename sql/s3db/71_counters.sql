@@ -1,0 +1,53 @@
+-- A chunk's totals are its counters plus its deltas. Whoever holds the lock on the counters' row
+-- may move numbers between the two.
+
+CREATE FUNCTION s3db._fold(chunk_ids bigint[]) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM s3db.counters n WHERE n.chunk_id = ANY (chunk_ids) ORDER BY n.chunk_id FOR UPDATE;
+
+    WITH taken AS (
+        DELETE FROM s3db.counter_deltas d WHERE d.chunk_id = ANY (chunk_ids)
+        RETURNING d.chunk_id, d.objects, d.bytes
+    ), sums AS (
+        SELECT t.chunk_id, sum(t.objects) AS objects, sum(t.bytes) AS bytes FROM taken t GROUP BY t.chunk_id
+    )
+    UPDATE s3db.counters n SET objects = n.objects + s.objects, bytes = n.bytes + s.bytes
+    FROM sums s WHERE n.chunk_id = s.chunk_id;
+END $$;
+
+COMMENT ON FUNCTION s3db._fold IS 'Adds the chunks'' deltas to their counters, which stay locked.';
+
+CREATE VIEW s3db.chunk_counters AS
+SELECT c.bucket_id, c.start_key, n.objects, n.bytes
+FROM s3db.chunks c JOIN s3db.counters n ON n.chunk_id = c.id;
+
+COMMENT ON VIEW s3db.chunk_counters IS 'Each chunk''s objects and bytes as of the last fold.';
+
+CREATE FUNCTION s3db.fold_counters() RETURNS SETOF s3db.chunk_counters
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM s3db._fold(ARRAY(
+        SELECT n.chunk_id FROM s3db.counters n
+        WHERE n.chunk_id IN (SELECT d.chunk_id FROM s3db.counter_deltas d)
+        FOR UPDATE SKIP LOCKED
+    ));
+    RETURN QUERY SELECT * FROM s3db.chunk_counters;
+END $$;
+
+COMMENT ON FUNCTION s3db.fold_counters IS
+'Folds the deltas of every chunk that is not being split or moved, and returns all chunks'' counters.';
+
+CREATE FUNCTION s3db._counted_rows(bucket_id bigint, start_key text, end_key text)
+RETURNS TABLE (key text, size bigint)
+LANGUAGE sql STABLE AS $$
+    SELECT o.key, o.size FROM s3db.objects o
+    WHERE o.bucket_id = _counted_rows.bucket_id AND o.key >= start_key AND o.key < s3db._bound(end_key)
+    UNION ALL
+    SELECT v.key, v.size FROM s3db.versions v
+    WHERE v.bucket_id = _counted_rows.bucket_id AND v.key >= start_key AND v.key < s3db._bound(end_key)
+      AND NOT v.is_delete_marker
+$$;
+
+COMMENT ON FUNCTION s3db._counted_rows IS
+'What counters count in a range: all versions, without delete markers and unfinished uploads.';

@@ -1,0 +1,123 @@
+-- The registries of s3metas and s3dbs. With several s3metas, each change is made on all of them.
+
+CREATE FUNCTION s3meta.join_cluster(number integer, conninfos text[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    known_count integer;
+    known_number integer;
+BEGIN
+    IF (number BETWEEN 1 AND cardinality(conninfos)) IS NOT TRUE THEN
+        RAISE 's3meta % is not among the % given', number, cardinality(conninfos)
+            USING ERRCODE = 'ZH002', HINT = 'Number the s3metas from 1, in the order of their conninfos.';
+    END IF;
+
+    LOCK s3meta.s3metas IN EXCLUSIVE MODE;
+    SELECT count(*), min(m.number) FILTER (WHERE m.is_self) INTO known_count, known_number FROM s3meta.s3metas m;
+    IF known_count > 0 AND (known_count, known_number) <> (cardinality(conninfos), number) THEN
+        RAISE 'this is s3meta % of %, not % of %', known_number, known_count, number, cardinality(conninfos)
+            USING ERRCODE = 'ZH003', HINT = 'The number and order of s3metas are fixed when a cluster is created.';
+    END IF;
+
+    INSERT INTO s3meta.s3metas (number, conninfo, is_self)
+    SELECT given.position, given.conninfo, given.position = join_cluster.number
+    FROM unnest(conninfos) WITH ORDINALITY given (conninfo, position)
+    ON CONFLICT ON CONSTRAINT s3metas_pkey DO UPDATE SET conninfo = excluded.conninfo;
+END $$;
+
+COMMENT ON FUNCTION s3meta.join_cluster IS
+'Tells this s3meta its number and where all s3metas are. A repeat may change only their addresses.';
+
+CREATE FUNCTION s3meta.set_s3meta_replica(number integer, replica_conninfo text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE s3meta.s3metas m SET replica_conninfo = set_s3meta_replica.replica_conninfo
+    WHERE m.number = set_s3meta_replica.number;
+    IF NOT FOUND THEN
+        RAISE 's3meta % is not registered', number USING ERRCODE = 'ZH001', HINT = 'They are numbered from 1.';
+    END IF;
+END $$;
+
+COMMENT ON FUNCTION s3meta.set_s3meta_replica IS 'Names the replica of an s3meta for the router, or none with NULL.';
+
+CREATE FUNCTION s3meta.add_s3db(number integer, conninfo text, replica_conninfo text DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF (number > 0 AND conninfo <> '') IS NOT TRUE THEN
+        RAISE 'an s3db needs a positive number and a connection string'
+            USING ERRCODE = 'ZH002', HINT = 'For example: add_s3db(2, ''host=db2 dbname=s3db user=howdah_service'').';
+    END IF;
+    IF EXISTS (SELECT FROM s3meta.s3dbs d WHERE d.conninfo = add_s3db.conninfo AND d.number <> add_s3db.number) THEN
+        RAISE 'that database is registered under another number'
+            USING ERRCODE = 'ZH003', HINT = 'Give each s3db a database of its own.';
+    END IF;
+
+    INSERT INTO s3meta.s3dbs AS d (number, conninfo, replica_conninfo)
+    VALUES (add_s3db.number, add_s3db.conninfo, add_s3db.replica_conninfo)
+    ON CONFLICT ON CONSTRAINT s3dbs_pkey DO UPDATE
+    SET conninfo = excluded.conninfo, replica_conninfo = excluded.replica_conninfo;
+
+    PERFORM s3meta._start_routine();
+    PERFORM FROM public.dblink(s3meta._link(number), $sql$
+        SELECT to_regclass('s3db.chunks') IS NOT NULL AND current_setting('max_prepared_transactions')::integer > 0
+    $sql$) remote (is_fit boolean) WHERE remote.is_fit;
+    IF NOT FOUND THEN
+        RAISE 'the database given for s3db % cannot serve as one', number
+            USING ERRCODE = 'ZH002', HINT = 'Install the s3db schema, and set max_prepared_transactions above 0.';
+    END IF;
+    PERFORM s3meta._hang_up();
+END $$;
+
+COMMENT ON FUNCTION s3meta.add_s3db IS
+'Registers an s3db, after checking that it answers. It gets new buckets at once, and chunks as the
+balancer moves them. A repeat changes its addresses.';
+
+CREATE FUNCTION s3meta.drain_s3db(number integer, is_draining boolean DEFAULT true) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM s3meta._s3db(number);
+    UPDATE s3meta.s3dbs d SET is_draining = drain_s3db.is_draining WHERE d.number = drain_s3db.number;
+END $$;
+
+COMMENT ON FUNCTION s3meta.drain_s3db IS
+'Closes an s3db to new chunks, and has the balancer move all of its own away. False takes that back.';
+
+CREATE FUNCTION s3meta.remove_s3db(number integer) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM s3meta._start_routine();
+    IF NOT (s3meta._s3db(number)).is_draining
+        OR EXISTS (SELECT FROM s3meta.chunks c WHERE c.s3db = number)
+        OR EXISTS (SELECT FROM s3meta.decisions d WHERE number = ANY (d.s3dbs))
+    THEN
+        RAISE 's3db % is not drained', number
+            USING ERRCODE = 'ZH003', HINT = 'Call drain_s3db, and wait until the view balance shows no chunks on it.';
+    END IF;
+
+    PERFORM s3meta._clear_abandoned(number);
+    PERFORM FROM public.dblink(s3meta._link(number), 'SELECT h.chunks + h.queued_blobs FROM s3db.health h')
+        remote (remaining bigint) WHERE remote.remaining > 0;
+    IF FOUND THEN
+        RAISE 's3db % still has blobs to delete, or chunks of another s3meta', number
+            USING ERRCODE = 'ZH003', HINT = 'Drain it on every s3meta, and wait until its delete queue is empty.';
+    END IF;
+
+    DELETE FROM s3meta.s3dbs d WHERE d.number = remove_s3db.number;
+    PERFORM s3meta._hang_up();
+END $$;
+
+COMMENT ON FUNCTION s3meta.remove_s3db IS
+'Forgets a drained s3db, whose database may then be dropped. Raises ZH003 while anything is left on it.';
+
+CREATE FUNCTION s3meta.list_s3dbs() RETURNS SETOF s3meta.s3dbs
+LANGUAGE sql STABLE AS $$
+    SELECT d.* FROM s3meta.s3dbs d ORDER BY d.number
+$$;
+
+COMMENT ON FUNCTION s3meta.list_s3dbs IS 'The s3dbs with their connection strings, which may hold passwords.';
+
+CREATE FUNCTION s3meta.list_s3metas() RETURNS SETOF s3meta.s3metas
+LANGUAGE sql STABLE AS $$
+    SELECT m.* FROM s3meta.s3metas m ORDER BY m.number
+$$;
+
+COMMENT ON FUNCTION s3meta.list_s3metas IS 'The s3metas with their connection strings, which may hold passwords.';
