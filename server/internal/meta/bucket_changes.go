@@ -76,6 +76,12 @@ func (c *Cluster) SetObjectLock(ctx context.Context, bucket *Bucket, retention R
 	})
 }
 
+// Configure changes a bucket's settings in one transaction on its s3meta.
+func (c *Cluster) Configure(ctx context.Context, bucket *Bucket, change func(q *s3meta.Queries) error) error {
+	defer c.Forget(bucket.Name)
+	return pgx.BeginFunc(ctx, bucket.home, func(tx pgx.Tx) error { return change(s3meta.New(tx)) })
+}
+
 // ListedBucket is a bucket's name and time of creation.
 type ListedBucket = s3meta.ListBucketsRow
 
