@@ -45,7 +45,6 @@ var (
 	InvalidBucketName                       = Code{"InvalidBucketName", http.StatusBadRequest}
 	InvalidDigest                           = Code{"InvalidDigest", http.StatusBadRequest}
 	InvalidEncryptionAlgorithmError         = Code{"InvalidEncryptionAlgorithmError", http.StatusBadRequest}
-	InvalidLocationConstraint               = Code{"InvalidLocationConstraint", http.StatusBadRequest}
 	InvalidPart                             = Code{"InvalidPart", http.StatusBadRequest}
 	InvalidPartOrder                        = Code{"InvalidPartOrder", http.StatusBadRequest}
 	InvalidPolicyDocument                   = Code{"InvalidPolicyDocument", http.StatusBadRequest}
@@ -91,10 +90,11 @@ var (
 	ReplicationConfigurationNotFoundError          = Code{"ReplicationConfigurationNotFoundError", http.StatusNotFound}
 	ServerSideEncryptionConfigurationNotFoundError = Code{"ServerSideEncryptionConfigurationNotFoundError", http.StatusNotFound}
 
-	BucketAlreadyExists = Code{"BucketAlreadyExists", http.StatusConflict}
-	BucketNotEmpty      = Code{"BucketNotEmpty", http.StatusConflict}
-	InvalidBucketState  = Code{"InvalidBucketState", http.StatusConflict}
-	OperationAborted    = Code{"OperationAborted", http.StatusConflict}
+	BucketAlreadyExists     = Code{"BucketAlreadyExists", http.StatusConflict}
+	BucketAlreadyOwnedByYou = Code{"BucketAlreadyOwnedByYou", http.StatusConflict}
+	BucketNotEmpty          = Code{"BucketNotEmpty", http.StatusConflict}
+	InvalidBucketState      = Code{"InvalidBucketState", http.StatusConflict}
+	OperationAborted        = Code{"OperationAborted", http.StatusConflict}
 
 	MethodNotAllowed     = Code{"MethodNotAllowed", http.StatusMethodNotAllowed}
 	MissingContentLength = Code{"MissingContentLength", http.StatusLengthRequired}
