@@ -12,6 +12,49 @@ import (
 	"github.com/google/uuid"
 )
 
+type S3metaAccountState string
+
+const (
+	S3metaAccountStateCreating S3metaAccountState = "creating"
+	S3metaAccountStateActive   S3metaAccountState = "active"
+	S3metaAccountStateDeleting S3metaAccountState = "deleting"
+)
+
+func (e *S3metaAccountState) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = S3metaAccountState(s)
+	case string:
+		*e = S3metaAccountState(s)
+	default:
+		return fmt.Errorf("unsupported scan type for S3metaAccountState: %T", src)
+	}
+	return nil
+}
+
+type NullS3metaAccountState struct {
+	S3metaAccountState S3metaAccountState
+	Valid              bool // Valid is true if S3metaAccountState is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullS3metaAccountState) Scan(value interface{}) error {
+	if value == nil {
+		ns.S3metaAccountState, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.S3metaAccountState.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullS3metaAccountState) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.S3metaAccountState), nil
+}
+
 type S3metaLockMode string
 
 const (
@@ -97,6 +140,47 @@ func (ns NullS3metaVersioning) Value() (driver.Value, error) {
 	return string(ns.S3metaVersioning), nil
 }
 
+type S3metaAccessKey struct {
+	ID           string
+	AccountID    uuid.UUID
+	PlainSecret  *string
+	SealedSecret []byte
+	Description  string
+	CreatedAt    time.Time
+	ExpiresAt    *time.Time
+}
+
+// Every access key, without its secret.
+type S3metaAccessKeyList struct {
+	AccessKey   string
+	Account     string
+	AccountID   uuid.UUID
+	Description string
+	CreatedAt   time.Time
+	ExpiresAt   *time.Time
+	Sealed      bool
+	Policy      *string
+}
+
+type S3metaAccount struct {
+	ID         uuid.UUID
+	Name       string
+	TimelineID uuid.UUID
+	State      S3metaAccountState
+	CreatedAt  time.Time
+}
+
+// Every account, with its quota. Its id is also its tenant's.
+type S3metaAccountList struct {
+	ID         uuid.UUID
+	Name       string
+	TimelineID uuid.UUID
+	State      S3metaAccountState
+	CreatedAt  time.Time
+	MaxBytes   *int64
+	MaxObjects *int64
+}
+
 type S3metaBucket struct {
 	ID             int64
 	Name           string
@@ -108,4 +192,11 @@ type S3metaBucket struct {
 	RetentionMode  *S3metaLockMode
 	RetentionDays  *int32
 	RetentionYears *int32
+}
+
+// What each account stores in the buckets of this s3meta.
+type S3metaLocalAccountUsage struct {
+	AccountID uuid.UUID
+	Objects   int64
+	Bytes     int64
 }
