@@ -1,0 +1,128 @@
+// Package policy evaluates the policies of buckets and access keys.
+//
+// It never sees JSON. The s3meta database reads each document when it is put, refuses what cannot
+// be evaluated, and stores the rest as rows; so psql and HTTP accept the same policies.
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/howdah-store/howdah/gen/s3meta"
+)
+
+// Decision is what one policy says about a request.
+type Decision int
+
+// A Deny overrides every Allow, in this policy and elsewhere.
+const (
+	Silent Decision = iota
+	Allowed
+	Denied
+)
+
+// Facts gives a request's values for a condition key, or none if it lacks the key. Keys are in
+// lower case, but for a tag's name after the slash.
+type Facts func(key string) []string
+
+// Request is one action on one resource.
+type Request struct {
+	Principals []string // Every ARN that names the caller; none if anonymous.
+	Action     string
+	Resource   string
+	Facts      Facts
+
+	// Settled, if set, names condition keys on which an earlier step of the same work was already
+	// judged. Conditions on them count in the request's favour.
+	Settled func(key string) bool
+}
+
+// Policy is immutable. A nil one is silent about everything.
+type Policy struct {
+	statements []statement
+}
+
+type statement struct {
+	denies        bool
+	principals    []string
+	notPrincipals bool
+	actions       []pattern
+	notActions    bool
+	resources     []pattern
+	notResources  bool
+	conditions    []condition
+}
+
+// New builds a policy from its rows, which are in statement order. No rows give nil.
+func New(rules []s3meta.PolicyRulesRow) (*Policy, error) {
+	if len(rules) == 0 {
+		return nil, nil
+	}
+	policy := &Policy{}
+	for i, rule := range rules {
+		if i == 0 || rule.Statement != rules[i-1].Statement {
+			policy.statements = append(policy.statements, newStatement(rule))
+		}
+		if rule.Key == "" {
+			continue
+		}
+		condition, err := newCondition(rule)
+		if err != nil {
+			return nil, fmt.Errorf("policy statement %d: %w", rule.Statement, err)
+		}
+		last := &policy.statements[len(policy.statements)-1]
+		last.conditions = append(last.conditions, condition)
+	}
+	return policy, nil
+}
+
+func newStatement(rule s3meta.PolicyRulesRow) statement {
+	return statement{
+		denies:        rule.Denies,
+		principals:    rule.Principals,
+		notPrincipals: rule.NotPrincipals,
+		actions:       newPatterns(rule.Actions),
+		notActions:    rule.NotActions,
+		resources:     newPatterns(rule.Resources),
+		notResources:  rule.NotResources,
+	}
+}
+
+// Evaluate decides a request. The order of statements does not matter.
+func (p *Policy) Evaluate(request Request) Decision {
+	decision := Silent
+	if p == nil {
+		return decision
+	}
+	request.Action = strings.ToLower(request.Action)
+	for i := range p.statements {
+		switch statement := &p.statements[i]; {
+		case !statement.appliesTo(request):
+		case statement.denies:
+			return Denied
+		default:
+			decision = Allowed
+		}
+	}
+	return decision
+}
+
+func (s *statement) appliesTo(request Request) bool {
+	namesCaller := slices.ContainsFunc(s.principals, func(principal string) bool {
+		return principal == "*" || slices.Contains(request.Principals, principal)
+	})
+	return namesCaller != s.notPrincipals &&
+		anyMatches(s.actions, request.Action, request.Facts) != s.notActions &&
+		anyMatches(s.resources, request.Resource, request.Facts) != s.notResources &&
+		s.conditionsHold(request)
+}
+
+func (s *statement) conditionsHold(request Request) bool {
+	return !slices.ContainsFunc(s.conditions, func(c condition) bool {
+		if request.Settled != nil && request.Settled(c.key) {
+			return s.denies
+		}
+		return !c.holds(request.Facts)
+	})
+}
