@@ -27,6 +27,9 @@ const (
 
 type commands struct {
 	Psql    psqlCommand    `cmd:"" group:"One machine" help:"Open psql on a database of a running up."`
+	Account accountCommand `cmd:"" group:"Manage" help:"Create, list and delete accounts."`
+	Key     keyCommand     `cmd:"" group:"Manage" help:"Create, list, rotate and revoke access keys."`
+	Quota   quotaCommand   `cmd:"" group:"Manage" help:"Limit what an account or a bucket may store."`
 	Token   tokenCommand   `cmd:"" group:"Cluster" help:"Make the keys and tokens of the APIs."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 
