@@ -30,7 +30,7 @@ type peers struct {
 type peer struct {
 	Node
 	id           id.Node
-	address      string
+	url          string
 	client       *protocol.NodeClient // Nil for a node in this process, which is never down.
 	probeTimeout time.Duration
 
@@ -47,10 +47,10 @@ func (p *peers) targets(placements []placement) []target {
 	targets := make([]target, len(placements))
 	for i, at := range placements {
 		found := p.known[at.node]
-		if found == nil || found.address != at.address {
-			found = &peer{Node: p.local[at.node], id: at.node, address: at.address, probeTimeout: p.probeTimeout}
+		if found == nil || found.url != at.url {
+			found = &peer{Node: p.local[at.node], id: at.node, url: at.url, probeTimeout: p.probeTimeout}
 			if found.Node == nil {
-				found.client = protocol.NewNodeClient("http://"+at.address, p.token)
+				found.client = protocol.NewNodeClient(at.url, p.token)
 				found.Node = found.client
 			}
 			p.known[at.node] = found
@@ -72,7 +72,7 @@ func (p *peer) down() bool {
 
 func (p *peer) markDown(cause error) {
 	if p.client != nil && p.recheckAt.Swap(new(time.Now().Add(recheckGap))) == nil {
-		slog.Warn("a node does not answer", "node", p.id, "address", p.address, "error", cause)
+		slog.Warn("a node does not answer", "node", p.id, "url", p.url, "error", cause)
 	}
 }
 
@@ -88,7 +88,7 @@ func (p *peer) alive() bool {
 		if err != nil {
 			p.markDown(err)
 		} else if p.recheckAt.Swap(nil) != nil {
-			slog.Info("a node answers again", "node", p.id, "address", p.address)
+			slog.Info("a node answers again", "node", p.id, "url", p.url)
 		}
 		return nil, err
 	})

@@ -29,9 +29,9 @@ var errUnknownTenant = fmt.Errorf("%w: its tenant does not exist", blob.ErrNotFo
 type placement struct {
 	shard     id.Shard
 	node      id.Node
-	address   string // host:port
-	attached  bool   // Otherwise it is a secondary.
-	available bool   // In the controller's opinion.
+	url       string
+	attached  bool // Otherwise it is a secondary.
+	available bool // In the controller's opinion.
 }
 
 // lookup reads a tenant's placements from control, or fails with errUnknownTenant.
