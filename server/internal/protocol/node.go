@@ -116,3 +116,8 @@ type RemoteShard struct {
 
 	Timelines []id.Timeline `json:"timelines,omitempty"` // Howdah's.
 }
+
+// Scrubbed says how many remote objects a scrub sent to the deletion queue. It is Howdah's.
+type Scrubbed struct {
+	Queued int `json:"queued"`
+}

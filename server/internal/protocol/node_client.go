@@ -130,6 +130,11 @@ func (c *NodeClient) ScanRemoteStorage(ctx context.Context, tenant id.Tenant) ([
 	return response.Shards, err
 }
 
+// RemoteTimelines lists every tenant and timeline that has anything in remote storage.
+func (c *NodeClient) RemoteTimelines(ctx context.Context) (map[id.Tenant][]id.Timeline, error) {
+	return call[map[id.Tenant][]id.Timeline](ctx, c.Client, http.MethodGet, "/v1/remote_timelines", nil)
+}
+
 // FlushDeletionQueue writes the queue to disk, and with execute also validates and deletes.
 func (c *NodeClient) FlushDeletionQueue(ctx context.Context, execute bool) error {
 	return c.send(ctx, http.MethodPut, fmt.Sprintf("/v1/deletion_queue/flush?execute=%t", execute), nil)
