@@ -1,0 +1,137 @@
+package gateway
+
+import (
+	"context"
+	"encoding/xml"
+	"errors"
+	"net/http"
+
+	"github.com/howdah-store/howdah/gen/s3meta"
+	"github.com/howdah-store/howdah/server/internal/account"
+	"github.com/howdah-store/howdah/server/internal/acl"
+	"github.com/howdah-store/howdah/server/internal/id"
+	"github.com/howdah-store/howdah/server/internal/objects"
+	"github.com/howdah-store/howdah/server/internal/s3err"
+)
+
+const maxACLBytes = 64 << 10
+
+// ownership decides who owns a new object, and what its ACL is.
+func (g *Gateway) ownership(r *request, header http.Header) (id.Tenant, []string, error) {
+	access, err := accessSetting.Get(r.Context(), r.bucket)
+	if err != nil {
+		return id.Tenant{}, nil, err
+	}
+	owners := acl.Owners{Resource: r.bucket.Account, Bucket: r.bucket.Account}
+	ceded := access.aclsAreOff() || access.Ownership == bucketOwnerPreferred && acl.CedesToBucketOwner(header)
+	if writer := r.caller.account(); writer != nil && !ceded {
+		owners.Resource = *writer
+	}
+	if !acl.InHeader(header) {
+		return owners.Resource, nil, nil
+	}
+
+	list, err := acl.FromHeader(header, owners)
+	if err == nil {
+		err = g.checkObjectACL(r.Context(), access, header, list)
+	}
+	if err == nil && list.GrantsBeyond(owners.Resource, owners.Bucket) {
+		err = r.check(attempt{action: "s3:PutObjectAcl", bucket: r.bucket, key: r.key, asWriter: true})
+	}
+	return owners.Resource, list, err
+}
+
+// checkObjectACL applies a bucket's settings to an ACL that is asked for one of its objects.
+func (g *Gateway) checkObjectACL(ctx context.Context, access *bucketAccess, header http.Header, list acl.List) error {
+	switch {
+	case access.aclsAreOff() && !acl.CedesToBucketOwner(header):
+		return s3err.AccessControlListNotSupported.Errorf("The bucket does not allow ACLs.")
+	case access.BlockPublicAcls && list.IsPublic():
+		return s3err.AccessDenied.Errorf("The bucket blocks public ACLs.")
+	}
+	return g.checkGrantees(ctx, list)
+}
+
+func (g *Gateway) checkGrantees(ctx context.Context, list acl.List) error {
+	for _, grantee := range list.Accounts() {
+		_, err := g.accounts.Account(ctx, grantee)
+		if errors.Is(err, account.ErrUnknown) {
+			return s3err.InvalidArgument.Errorf("No account has the id %s.", grantee)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readACL reads the ACL of a PutBucketAcl or PutObjectAcl, from its headers or its body.
+func (r *request) readACL(owners acl.Owners) (acl.List, error) {
+	body, err := r.readBody(maxACLBytes)
+	switch inHeader := acl.InHeader(r.Header); {
+	case err != nil:
+		return nil, err
+	case inHeader == (len(body) > 0):
+		return nil, s3err.InvalidRequest.Errorf("Give the ACL either in headers or in the body.")
+	case inHeader:
+		return acl.FromHeader(r.Header, owners)
+	}
+	return acl.Parse(body, owners.Resource)
+}
+
+func (g *Gateway) writeACL(r *request, access *bucketAccess, list acl.List, owner id.Tenant) error {
+	if access.aclsAreOff() {
+		list = nil
+	}
+	displayName := func(tenant id.Tenant) string { return g.owner(r.Context(), tenant).DisplayName }
+	return r.writeXML(http.StatusOK, struct {
+		XMLName xml.Name `xml:"AccessControlPolicy"`
+		xmlns
+		acl.Document
+	}{Document: acl.NewDocument(list, owner, displayName)})
+}
+
+func (g *Gateway) getBucketACL(r *request, access *bucketAccess) error {
+	return g.writeACL(r, access, access.Grants, r.bucket.Account)
+}
+
+func (g *Gateway) putBucketACL(r *request) error {
+	list, err := r.readACL(acl.Owners{Resource: r.bucket.Account, Bucket: r.bucket.Account})
+	if err != nil {
+		return err
+	}
+	if err := g.checkGrantees(r.Context(), list); err != nil {
+		return err
+	}
+	return g.answerChange(r, http.StatusOK, r.bucket.S3meta().SetBucketACL(r.Context(), s3meta.SetBucketACLParams{
+		Bucket: r.bucket.Name, BucketID: r.bucket.ID, Grants: list,
+	}))
+}
+
+func (g *Gateway) getObjectACL(r *request, access *bucketAccess) error {
+	found, err := g.findObject(r, onVersion("s3:GetObjectAcl", r.versionID()), r.target(), objects.Selection{})
+	if err != nil {
+		return err
+	}
+	r.setVersionHeader("x-amz-version-id", r.bucket, found.VersionID)
+	return g.writeACL(r, access, found.Grants, access.ownerOf(r.bucket, &found.Object))
+}
+
+func (g *Gateway) putObjectACL(r *request, access *bucketAccess) error {
+	found, err := g.findObject(r, onVersion("s3:PutObjectAcl", r.versionID()), r.target(), objects.Selection{})
+	if err != nil {
+		return err
+	}
+	list, err := r.readACL(acl.Owners{Resource: access.ownerOf(r.bucket, &found.Object), Bucket: r.bucket.Account})
+	if err != nil {
+		return err
+	}
+	if err := g.checkObjectACL(r.Context(), access, r.Header, list); err != nil {
+		return err
+	}
+	if _, err := g.objects.SetGrants(r.Context(), r.bucket, r.key, found.VersionID, list); err != nil {
+		return err
+	}
+	r.setVersionHeader("x-amz-version-id", r.bucket, found.VersionID)
+	return r.writeStatus(http.StatusOK)
+}

@@ -1,0 +1,61 @@
+package gateway
+
+import (
+	"context"
+	"time"
+
+	"github.com/howdah-store/howdah/server/internal/account"
+	"github.com/howdah-store/howdah/server/internal/id"
+	"github.com/howdah-store/howdah/server/internal/signature"
+)
+
+// caller is who signed a request.
+type caller struct {
+	key *account.Key // Nil if nobody did.
+}
+
+// account returns the caller's account, or nil.
+func (c caller) account() *id.Tenant {
+	if c.key == nil {
+		return nil
+	}
+	return &c.key.Account.ID
+}
+
+func (c caller) is(account id.Tenant) bool { return c.key != nil && c.key.Account.ID == account }
+
+// authenticate checks the signature, if there is one. A bad one is never taken for none.
+func (g *Gateway) authenticate(r *request) error {
+	claim, err := signature.Parse(r.Request, time.Now())
+	if err != nil || claim == nil {
+		return err
+	}
+	claim.HostBucket = r.hostBucket
+	if err := g.identify(r, claim); err != nil {
+		return err
+	}
+	claim.HoistQuery()
+	return nil
+}
+
+// identify makes the holder of the claimed key the caller, if the signature is that key's.
+func (g *Gateway) identify(r *request, claim *signature.Claim) error {
+	if claim == nil {
+		return nil
+	}
+	key, err := g.accounts.Key(r.Context(), claim.AccessKey)
+	if err != nil {
+		return err
+	}
+	if err := claim.Verify(key.Secret.Reveal()); err != nil {
+		return err
+	}
+	r.claim, r.caller = claim, caller{key}
+	return nil
+}
+
+// owner describes an account. One that is deleted, or cannot be looked up just now, has only its id.
+func (g *Gateway) owner(ctx context.Context, tenant id.Tenant) owner {
+	found, _ := g.accounts.Account(ctx, tenant)
+	return owner{ID: tenant.String(), DisplayName: found.Name}
+}

@@ -1,0 +1,216 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/howdah-store/howdah/gen/s3meta"
+	"github.com/howdah-store/howdah/server/internal/acl"
+	"github.com/howdah-store/howdah/server/internal/id"
+	"github.com/howdah-store/howdah/server/internal/meta"
+	"github.com/howdah-store/howdah/server/internal/objects"
+	"github.com/howdah-store/howdah/server/internal/policy"
+	"github.com/howdah-store/howdah/server/internal/s3err"
+)
+
+// bucketAccess is all that a bucket says about who may use it.
+type bucketAccess struct {
+	s3meta.BucketAccessRow
+
+	rules *policy.Policy
+}
+
+var accessSetting = meta.NewSetting(func(ctx context.Context, bucket *meta.Bucket) (*bucketAccess, error) {
+	var access bucketAccess
+	// One snapshot: a new policy must not be judged by whether the old one was public.
+	err := pgx.BeginTxFunc(ctx, bucket.Pool(), pgx.TxOptions{IsoLevel: pgx.RepeatableRead}, func(tx pgx.Tx) (err error) {
+		queries := s3meta.New(tx)
+		if access.BucketAccessRow, err = queries.BucketAccess(ctx, bucket.ID); err != nil || access.Policy == "" {
+			return err
+		}
+		rules, err := queries.PolicyRules(ctx, s3meta.PolicyRulesParams{BucketID: &bucket.ID})
+		if err == nil {
+			access.rules, err = policy.New(rules)
+		}
+		return err
+	})
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, s3err.NoSuchBucket.Errorf("The bucket %s does not exist.", bucket.Name)
+	}
+	return &access, err
+})
+
+// attempt is one thing that a request wants to do. A request may make several.
+type attempt struct {
+	action    string
+	bucket    *meta.Bucket
+	key       string
+	versionID string
+	object    *objects.Object // The version acted on, if the action concerns one that exists.
+	listing   url.Values      // The parameters of a listing.
+	asWriter  bool            // The action is on an object that the caller is writing, and so owns.
+}
+
+// bucketPermissions are the actions that a bucket's ACL can grant.
+var bucketPermissions = map[string]acl.Permission{
+	"s3:ListBucket":                 acl.Read,
+	"s3:ListBucketVersions":         acl.Read,
+	"s3:ListBucketMultipartUploads": acl.Read,
+	"s3:PutObject":                  acl.Write,
+	"s3:PutObjectTagging":           acl.Write, // Only of an object being written.
+	"s3:DeleteObject":               acl.Write,
+	"s3:AbortMultipartUpload":       acl.Write,
+	"s3:ListMultipartUploadParts":   acl.Write,
+	"s3:GetBucketAcl":               acl.ReadACP,
+	"s3:PutBucketAcl":               acl.WriteACP,
+}
+
+// objectPermissions are the actions that an object's owner controls, and its ACL can grant.
+var objectPermissions = map[string]acl.Permission{
+	"s3:GetObject":                  acl.Read,
+	"s3:GetObjectVersion":           acl.Read,
+	"s3:GetObjectAttributes":        acl.Read,
+	"s3:GetObjectVersionAttributes": acl.Read,
+	"s3:GetObjectAcl":               acl.ReadACP,
+	"s3:GetObjectVersionAcl":        acl.ReadACP,
+	"s3:PutObjectAcl":               acl.WriteACP,
+	"s3:PutObjectVersionAcl":        acl.WriteACP,
+}
+
+// authorize checks an action on the request's bucket, or on its key if it has one.
+func (g *Gateway) authorize(r *request, action string) error {
+	wanted := attempt{action: action, bucket: r.bucket, key: r.key}
+	if strings.HasPrefix(action, "s3:ListBucket") {
+		wanted.listing = r.query
+	}
+	return r.check(wanted)
+}
+
+// authorizeKey checks an action on a key of the request's bucket, whatever is stored there.
+func (g *Gateway) authorizeKey(r *request, action, key, versionID string) error {
+	return r.check(attempt{action: action, bucket: r.bucket, key: key, versionID: versionID})
+}
+
+// authorizeObject checks an action on a stored version. If there is none, the question is whether
+// the caller may learn that, as it could by listing.
+func (g *Gateway) authorizeObject(r *request, action string, bucket *meta.Bucket, key string, object *objects.Object) error {
+	if r.copies() {
+		if err := r.checkExpectedOwner("x-amz-source-expected-bucket-owner", bucket); err != nil {
+			return err
+		}
+	}
+	wanted := attempt{action: action, bucket: bucket, key: key, object: object}
+	if object != nil {
+		if strings.Contains(action, "Version") {
+			wanted.versionID = object.VersionID
+		}
+		return r.check(wanted)
+	}
+	err := r.check(attempt{action: "s3:ListBucket", bucket: bucket, listing: url.Values{"prefix": {key}}})
+	if errors.Is(err, s3err.AccessDenied) {
+		return wanted.refusal()
+	}
+	return err
+}
+
+// authorizeAccount checks an action that needs no bucket, and that any account may take.
+func (r *request) authorizeAccount(action, bucketName string) error {
+	wanted := attempt{action: action, bucket: &meta.Bucket{Name: bucketName}}
+	if r.caller.key != nil {
+		wanted.bucket.Account = r.caller.key.Account.ID
+		if r.keyAllows(wanted) {
+			return nil
+		}
+	}
+	return wanted.refusal()
+}
+
+// check is the one place where access is decided. The caller's key must allow the attempt, the
+// bucket's policy must not deny it, and then that policy, an ACL or ownership must grant it.
+func (r *request) check(a attempt) error {
+	if err := r.checkExpectedOwner("x-amz-expected-bucket-owner", r.bucket); err != nil {
+		return err
+	}
+	if !r.keyAllows(a) {
+		return a.refusal()
+	}
+	access, err := accessSetting.Get(r.Context(), a.bucket)
+	if err != nil {
+		return err
+	}
+	if !r.bucketAllows(a, access) {
+		return a.refusal()
+	}
+	return nil
+}
+
+func (r *request) keyAllows(a attempt) bool {
+	key := r.caller.key
+	return key == nil || key.Policy == nil || key.Policy.Evaluate(r.policyRequest(a)) == policy.Allowed
+}
+
+func (r *request) bucketAllows(a attempt, access *bucketAccess) bool {
+	ownsBucket := r.caller.is(a.bucket.Account)
+	// No policy can lock the owner out of changing it, or let anyone else do so.
+	if strings.HasSuffix(a.action, "BucketPolicy") {
+		return ownsBucket
+	}
+	decision := policy.Silent
+	if access.rules != nil {
+		decision = access.rules.Evaluate(r.policyRequest(a))
+	}
+	if decision == policy.Denied {
+		return false
+	}
+	ownerAllows := ownsBucket || decision == policy.Allowed && (!access.RestrictPublicBuckets || !access.PolicyIsPublic)
+	if a.object == nil {
+		return ownerAllows || a.asWriter || access.aclAllows(access.Grants, r.caller, bucketPermissions[a.action])
+	}
+
+	objectOwner := access.ownerOf(a.bucket, a.object)
+	if permission, isOwnersToGive := objectPermissions[a.action]; isOwnersToGive {
+		return r.caller.is(objectOwner) || ownerAllows && objectOwner == a.bucket.Account ||
+			access.aclAllows(a.object.Grants, r.caller, permission)
+	}
+	return ownerAllows || r.caller.is(objectOwner) && strings.HasSuffix(a.action, "Tagging")
+}
+
+func (b *bucketAccess) aclsAreOff() bool { return b.Ownership == bucketOwnerEnforced }
+
+func (b *bucketAccess) aclAllows(list acl.List, who caller, permission acl.Permission) bool {
+	if b.IgnorePublicAcls {
+		list = list.WithoutPublic()
+	}
+	return permission != "" && !b.aclsAreOff() && list.Allows(who.account(), permission)
+}
+
+// ownerOf returns who owns an object now. While ACLs are off, that is the bucket's owner.
+func (b *bucketAccess) ownerOf(bucket *meta.Bucket, object *objects.Object) id.Tenant {
+	if b.aclsAreOff() {
+		return bucket.Account
+	}
+	return object.Owner
+}
+
+func (r *request) checkExpectedOwner(header string, bucket *meta.Bucket) error {
+	if expected := r.Header.Get(header); expected != "" && !strings.EqualFold(expected, bucket.Account.String()) {
+		return s3err.AccessDenied.Errorf("The bucket's owner is not the one that %s names.", header)
+	}
+	return nil
+}
+
+func (a attempt) resource() string {
+	if a.key == "" {
+		return "arn:aws:s3:::" + a.bucket.Name
+	}
+	return "arn:aws:s3:::" + a.bucket.Name + "/" + a.key
+}
+
+// refusal gives no reason: one could tell a stranger whether the object exists.
+func (a attempt) refusal() error {
+	return s3err.AccessDenied.Errorf("Access denied: %s on %s.", a.action, a.resource())
+}

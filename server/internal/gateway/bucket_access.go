@@ -1,0 +1,162 @@
+package gateway
+
+import (
+	"encoding/xml"
+	"net/http"
+	"strings"
+
+	"github.com/howdah-store/howdah/gen/s3meta"
+	"github.com/howdah-store/howdah/server/internal/s3err"
+	"github.com/howdah-store/howdah/server/internal/strictxml"
+)
+
+// maxPolicyBody only bounds the read. The limit on a policy is s3meta's, and lower.
+const maxPolicyBody = 64 << 10
+
+// The values of s3meta.object_ownership.
+const (
+	objectWriter         = "ObjectWriter"
+	bucketOwnerPreferred = "BucketOwnerPreferred"
+	bucketOwnerEnforced  = "BucketOwnerEnforced"
+)
+
+// withAccess passes a handler the access settings of the request's bucket.
+func withAccess(handle func(*Gateway, *request, *bucketAccess) error) func(*Gateway, *request) error {
+	return func(g *Gateway, r *request) error {
+		access, err := accessSetting.Get(r.Context(), r.bucket)
+		if err != nil {
+			return err
+		}
+		return handle(g, r, access)
+	}
+}
+
+func (g *Gateway) getBucketPolicy(r *request, access *bucketAccess) error {
+	if access.Policy == "" {
+		return s3err.NoSuchBucketPolicy.Errorf("The bucket has no policy.")
+	}
+	r.writeBody(http.StatusOK, "application/json", []byte(access.Policy))
+	return nil
+}
+
+func (g *Gateway) putBucketPolicy(r *request) error {
+	body, err := r.readBody(maxPolicyBody)
+	if err != nil {
+		return err
+	}
+	if !isText(string(body)) {
+		return s3err.MalformedPolicy.Errorf("The policy is not UTF-8 text. Save it as UTF-8.")
+	}
+	return g.setBucketPolicy(r, new(string(body)))
+}
+
+func (g *Gateway) deleteBucketPolicy(r *request) error { return g.setBucketPolicy(r, nil) }
+
+func (g *Gateway) setBucketPolicy(r *request, document *string) error {
+	return g.answerChange(r, http.StatusNoContent, r.bucket.S3meta().SetBucketPolicy(r.Context(), s3meta.SetBucketPolicyParams{
+		Bucket: r.bucket.Name, BucketID: r.bucket.ID, Policy: document,
+	}))
+}
+
+func (g *Gateway) getBucketPolicyStatus(r *request, access *bucketAccess) error {
+	return r.writeXML(http.StatusOK, struct {
+		XMLName xml.Name `xml:"PolicyStatus"`
+		xmlns
+
+		IsPublic bool
+	}{IsPublic: access.IsPublic})
+}
+
+type ownershipControls struct {
+	XMLName xml.Name `xml:"OwnershipControls"`
+	xmlns
+	strictxml.Closed
+
+	Rule strictxml.One[ownershipRule]
+}
+
+type ownershipRule struct {
+	strictxml.Closed
+
+	ObjectOwnership strictxml.One[string]
+}
+
+func checkOwnership(ownership string, refusal s3err.Code) error {
+	if ownership != objectWriter && ownership != bucketOwnerPreferred && ownership != bucketOwnerEnforced {
+		return refusal.Errorf("Object ownership is %s, %s or %s, not %q.", objectWriter, bucketOwnerPreferred, bucketOwnerEnforced, ownership)
+	}
+	return nil
+}
+
+func (g *Gateway) getBucketOwnershipControls(r *request, access *bucketAccess) error {
+	if access.Ownership == "" {
+		return s3err.OwnershipControlsNotFoundError.Errorf("The bucket has no ownership controls.")
+	}
+	return r.writeXML(http.StatusOK, ownershipControls{Rule: strictxml.Some(ownershipRule{ObjectOwnership: strictxml.Some(access.Ownership)})})
+}
+
+func (g *Gateway) putBucketOwnershipControls(r *request) error {
+	var document ownershipControls
+	if err := r.readXML(&document); err != nil {
+		return err
+	}
+	ownership := strings.TrimSpace(document.Rule.OrZero().ObjectOwnership.OrZero())
+	if err := checkOwnership(ownership, s3err.MalformedXML); err != nil {
+		return err
+	}
+	return g.setOwnership(r, ownership, http.StatusOK)
+}
+
+func (g *Gateway) deleteBucketOwnershipControls(r *request) error {
+	return g.setOwnership(r, "", http.StatusNoContent)
+}
+
+func (g *Gateway) setOwnership(r *request, ownership string, status int) error {
+	return g.answerChange(r, status, r.bucket.S3meta().SetObjectOwnership(r.Context(), s3meta.SetObjectOwnershipParams{
+		Bucket: r.bucket.Name, BucketID: r.bucket.ID, Ownership: ownership,
+	}))
+}
+
+type publicAccessBlock struct {
+	XMLName xml.Name `xml:"PublicAccessBlockConfiguration"`
+	xmlns
+	strictxml.Closed
+
+	BlockPublicAcls       strictxml.One[bool]
+	IgnorePublicAcls      strictxml.One[bool]
+	BlockPublicPolicy     strictxml.One[bool]
+	RestrictPublicBuckets strictxml.One[bool]
+}
+
+func (g *Gateway) getPublicAccessBlock(r *request, access *bucketAccess) error {
+	if !access.HasPublicAccessBlock {
+		return s3err.NoSuchPublicAccessBlockConfiguration.Errorf("The bucket has no public access block.")
+	}
+	return r.writeXML(http.StatusOK, publicAccessBlock{
+		BlockPublicAcls:       strictxml.Some(access.BlockPublicAcls),
+		IgnorePublicAcls:      strictxml.Some(access.IgnorePublicAcls),
+		BlockPublicPolicy:     strictxml.Some(access.BlockPublicPolicy),
+		RestrictPublicBuckets: strictxml.Some(access.RestrictPublicBuckets),
+	})
+}
+
+func (g *Gateway) putPublicAccessBlock(r *request) error {
+	var document publicAccessBlock
+	if err := r.readXML(&document); err != nil {
+		return err
+	}
+	return g.answerChange(r, http.StatusOK, r.bucket.S3meta().SetPublicAccessBlock(r.Context(), s3meta.SetPublicAccessBlockParams{
+		Bucket:                r.bucket.Name,
+		BucketID:              r.bucket.ID,
+		BlockPublicAcls:       new(document.BlockPublicAcls.OrZero()),
+		IgnorePublicAcls:      new(document.IgnorePublicAcls.OrZero()),
+		BlockPublicPolicy:     new(document.BlockPublicPolicy.OrZero()),
+		RestrictPublicBuckets: new(document.RestrictPublicBuckets.OrZero()),
+	}))
+}
+
+func (g *Gateway) deletePublicAccessBlock(r *request) error {
+	return g.answerChange(r, http.StatusNoContent, r.bucket.S3meta().SetPublicAccessBlock(r.Context(), s3meta.SetPublicAccessBlockParams{
+		Bucket: r.bucket.Name, BucketID: r.bucket.ID,
+	}))
+}

@@ -1,0 +1,45 @@
+package gateway
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/howdah-store/howdah/server/internal/objects"
+)
+
+// writeConditions are only read here: the s3db tests them, in the transaction that commits.
+func writeConditions(header http.Header) objects.Conditions {
+	return objects.Conditions{IfMatch: etagList(header, "If-Match"), IfNoneMatch: etagList(header, "If-None-Match")}
+}
+
+func etagList(header http.Header, name string) (etags []string) {
+	for _, line := range header.Values(name) {
+		for etag := range strings.SplitSeq(line, ",") {
+			if etag = strings.TrimSpace(etag); etag != "" {
+				etags = append(etags, unquote(strings.TrimPrefix(etag, "W/")))
+			}
+		}
+	}
+	return etags
+}
+
+// testReadConditions tests the four conditional headers that begin with the prefix. An ETag
+// condition overrides its partner by date.
+func testReadConditions(header http.Header, prefix string, object *objects.Object) (failed, notModified bool) {
+	matches := func(etags []string) bool { return slices.Contains(etags, object.ETag) || slices.Contains(etags, "*") }
+	modified := object.LastModified.Truncate(time.Second)
+
+	if etags := etagList(header, prefix+"If-Match"); etags != nil {
+		failed = !matches(etags)
+	} else if since, err := http.ParseTime(header.Get(prefix + "If-Unmodified-Since")); err == nil {
+		failed = modified.After(since)
+	}
+	if etags := etagList(header, prefix+"If-None-Match"); etags != nil {
+		notModified = matches(etags)
+	} else if since, err := http.ParseTime(header.Get(prefix + "If-Modified-Since")); err == nil {
+		notModified = !modified.After(since)
+	}
+	return failed, notModified
+}

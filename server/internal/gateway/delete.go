@@ -1,0 +1,138 @@
+package gateway
+
+import (
+	"encoding/xml"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/howdah-store/howdah/server/internal/objects"
+	"github.com/howdah-store/howdah/server/internal/s3err"
+)
+
+const (
+	maxBatchDelete = 1000
+	bypassAction   = "s3:BypassGovernanceRetention"
+)
+
+func (g *Gateway) deleteObject(r *request) error {
+	item := objects.Deletion{Key: r.key, VersionID: r.versionID(), IfMatch: unquote(r.Header.Get("If-Match"))}
+	if err := g.authorizeDeletion(r, item); err != nil {
+		return err
+	}
+	results, err := g.objects.Delete(r.Context(), r.bucket, []objects.Deletion{item}, r.bypassesGovernance())
+	if err != nil {
+		return err
+	}
+	deleted := results[0]
+	if deleted.Refusal != nil {
+		return deleted.Refusal
+	}
+	if deleted.IsDeleteMarker {
+		r.setHeader("x-amz-delete-marker", "true")
+	}
+	r.setVersionHeader("x-amz-version-id", r.bucket, deleted.VersionID)
+	return r.writeStatus(http.StatusNoContent)
+}
+
+// bypassesGovernance ignores the header where there is nothing to bypass, so it needs no right there.
+func (r *request) bypassesGovernance() bool {
+	return r.bucket.ObjectLock && strings.EqualFold(r.Header.Get("X-Amz-Bypass-Governance-Retention"), "true")
+}
+
+func (g *Gateway) authorizeDeletion(r *request, item objects.Deletion) error {
+	if err := g.authorizeKey(r, onVersion("s3:DeleteObject", item.VersionID), item.Key, item.VersionID); err != nil || !r.bypassesGovernance() {
+		return err
+	}
+	return g.authorizeKey(r, bypassAction, item.Key, item.VersionID)
+}
+
+type deleteRequest struct {
+	XMLName xml.Name `xml:"Delete"`
+	Quiet   bool
+	Objects []struct {
+		Key              string
+		VersionID        string `xml:"VersionId"`
+		ETag             string
+		Size             *string
+		LastModifiedTime *string
+	} `xml:"Object"`
+}
+
+type deleteResult struct {
+	XMLName xml.Name `xml:"DeleteResult"`
+	xmlns
+
+	Deleted []deletedEntry
+	Errors  []undeletedEntry `xml:"Error"`
+}
+
+type deletedEntry struct {
+	Key                   string
+	VersionID             string `xml:"VersionId,omitempty"`
+	DeleteMarker          bool   `xml:",omitempty"`
+	DeleteMarkerVersionID string `xml:"DeleteMarkerVersionId,omitempty"`
+}
+
+type undeletedEntry struct {
+	Key       string
+	VersionID string `xml:"VersionId,omitempty"`
+	Code      string
+	Message   string
+}
+
+func (d *deleteResult) refuse(item objects.Deletion, refusal *s3err.Error) {
+	d.Errors = append(d.Errors, undeletedEntry{item.Key, item.VersionID, refusal.Code.Name, refusal.Message})
+}
+
+func (g *Gateway) deleteObjects(r *request) error {
+	items, quiet, err := readDeletions(r)
+	if err != nil {
+		return err
+	}
+	var result deleteResult
+	var allowed []objects.Deletion
+	for _, item := range items {
+		if err := errors.Join(checkKeyLength(item.Key), g.authorizeDeletion(r, item)); err != nil {
+			result.refuse(item, r.explain(err))
+		} else {
+			allowed = append(allowed, item)
+		}
+	}
+	outcomes, err := g.objects.Delete(r.Context(), r.bucket, allowed, r.bypassesGovernance())
+	if err != nil {
+		return err
+	}
+	for i, deleted := range outcomes {
+		switch item := allowed[i]; {
+		case deleted.Refusal != nil:
+			result.refuse(item, r.explain(deleted.Refusal))
+		case quiet:
+		case deleted.IsDeleteMarker:
+			result.Deleted = append(result.Deleted, deletedEntry{item.Key, item.VersionID, true, deleted.VersionID})
+		default:
+			result.Deleted = append(result.Deleted, deletedEntry{Key: item.Key, VersionID: item.VersionID})
+		}
+	}
+	return r.writeXML(http.StatusOK, result)
+}
+
+func readDeletions(r *request) (items []objects.Deletion, quiet bool, err error) {
+	var document deleteRequest
+	if err := r.readXML(&document); err != nil {
+		return nil, false, err
+	}
+	if count := len(document.Objects); count == 0 || count > maxBatchDelete {
+		return nil, false, s3err.MalformedXML.Errorf("The request lists %d objects; it takes 1 to %d.", count, maxBatchDelete)
+	}
+	for _, object := range document.Objects {
+		switch {
+		case object.Key == "":
+			return nil, false, s3err.MalformedXML.Errorf("An Object has no Key.")
+		case object.Size != nil || object.LastModifiedTime != nil:
+			return nil, false, s3err.NotImplemented.Errorf("Conditions on Size and LastModifiedTime are not implemented. Use ETag.")
+		}
+		items = append(items, objects.Deletion{Key: object.Key, VersionID: strings.TrimSpace(object.VersionID), IfMatch: unquote(object.ETag)})
+	}
+	return items, document.Quiet, nil
+}

@@ -1,0 +1,59 @@
+package gateway_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/stretchr/testify/require"
+
+	"github.com/howdah-store/howdah/server/internal/blob"
+	"github.com/howdah-store/howdah/server/internal/objects"
+)
+
+func TestGarbageGoesAndNothingElse(t *testing.T) {
+	store, client, bucket := setUp(t)
+	catalog := objects.New(store.Cluster)
+	collect := func(grace time.Duration) (left []string) {
+		_, err := catalog.DeleteRobot(objects.GarbageConfig{DeleteGrace: grace}, store.Blobs).Run(t.Context())
+		require.NoError(t, err)
+		for _, stored := range store.Blobs.All() {
+			left = append(left, string(stored.Bytes))
+		}
+		return left
+	}
+	sweep := func(age time.Duration) bool {
+		var blobs []blob.Written
+		for _, stored := range store.Blobs.All() {
+			stored.At = stored.At.Add(-age)
+			blobs = append(blobs, stored.Written)
+		}
+		judged, err := catalog.Sweep(t.Context(), client.ID, blobs)
+		require.NoError(t, err)
+		return judged
+	}
+	orphan := func(bucketName *string, text string) {
+		owner, err := store.Cluster.Bucket(t.Context(), *bucketName)
+		require.NoError(t, err)
+		_, err = store.Blobs.Put(t.Context(), blob.Write{Owner: blob.Owner{BucketID: owner.ID, Key: "k"}, Body: strings.NewReader(text), Size: blob.UnknownSize})
+		require.NoError(t, err)
+	}
+
+	client.Put(t, bucket, "k", "replaced")
+	client.Put(t, bucket, "k", "live")
+	uploadParts(t, client, &s3.CreateMultipartUploadInput{Bucket: bucket, Key: new("k")}, "live part")
+	orphan(bucket, "never committed")
+	doomed := client.NewBucket(t)
+	uploadParts(t, client, &s3.CreateMultipartUploadInput{Bucket: doomed, Key: new("k")}, "part in a deleted bucket")
+	orphan(doomed, "never committed in a deleted bucket")
+	require.Equal(t, 204, client.Send(t, "DELETE", "/"+*doomed, "").Status)
+
+	require.Len(t, collect(time.Hour), 6)
+	require.ElementsMatch(t, []string{"live", "live part", "never committed", "never committed in a deleted bucket"}, collect(0))
+	require.False(t, sweep(0))
+	require.ElementsMatch(t, []string{"live", "live part", "never committed"}, collect(0))
+	require.True(t, sweep(time.Hour))
+	require.ElementsMatch(t, []string{"live", "live part"}, collect(0))
+	require.Equal(t, "live", client.Get(t, bucket, "k"))
+}

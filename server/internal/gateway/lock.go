@@ -1,0 +1,164 @@
+package gateway
+
+import (
+	"encoding/xml"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/howdah-store/howdah/server/internal/objects"
+	"github.com/howdah-store/howdah/server/internal/s3err"
+)
+
+const (
+	lockModeHeader    = "X-Amz-Object-Lock-Mode"
+	retainUntilHeader = "X-Amz-Object-Lock-Retain-Until-Date"
+	legalHoldHeader   = "X-Amz-Object-Lock-Legal-Hold"
+)
+
+type retentionDocument struct {
+	XMLName xml.Name `xml:"Retention"`
+	xmlns
+
+	Mode            string
+	RetainUntilDate string
+}
+
+type legalHoldDocument struct {
+	XMLName xml.Name `xml:"LegalHold"`
+	xmlns
+
+	Status string
+}
+
+// parseRetention reads a mode and a date, either of which may be empty. S3 refuses the same text
+// with one code in a header and another in XML.
+func parseRetention(mode, date string, refusal s3err.Code) (retention objects.Retention, err error) {
+	if mode = strings.TrimSpace(mode); mode != "" && mode != "GOVERNANCE" && mode != "COMPLIANCE" {
+		return retention, refusal.Errorf("A retention mode is GOVERNANCE or COMPLIANCE, not %q.", mode)
+	}
+	retention.Mode = strings.ToLower(mode)
+	if date = strings.TrimSpace(date); date != "" {
+		until, err := time.Parse(time.RFC3339, date)
+		if err != nil {
+			return retention, refusal.Errorf("A retention date looks like 2030-01-31T00:00:00Z, not %q.", date)
+		}
+		retention.RetainUntil = &until
+	}
+	return retention, nil
+}
+
+func parseLegalHold(status string, refusal s3err.Code) (bool, error) {
+	if status = strings.TrimSpace(status); status != "ON" && status != "OFF" {
+		return false, refusal.Errorf("A legal hold is ON or OFF, not %q.", status)
+	}
+	return status == "ON", nil
+}
+
+func parseLockHeaders(header http.Header) (lock objects.Lock, err error) {
+	lock.Retention, err = parseRetention(header.Get(lockModeHeader), header.Get(retainUntilHeader), s3err.InvalidArgument)
+	if status := header.Get(legalHoldHeader); err == nil && status != "" {
+		lock.LegalHold = new(bool)
+		*lock.LegalHold, err = parseLegalHold(status, s3err.InvalidArgument)
+	}
+	return lock, err
+}
+
+func newRetentionDocument(retention objects.Retention) retentionDocument {
+	return retentionDocument{Mode: strings.ToUpper(retention.Mode), RetainUntilDate: retention.RetainUntil.UTC().Format(time.RFC3339Nano)}
+}
+
+func legalHoldStatus(held bool) string {
+	if held {
+		return "ON"
+	}
+	return "OFF"
+}
+
+// setLockHeaders shows a reader those parts of an object's lock that it could also ask for.
+func (g *Gateway) setLockHeaders(r *request, object *objects.Object) {
+	if object.Lock.Mode != "" && g.authorizeObject(r, "s3:GetObjectRetention", r.bucket, r.key, object) == nil {
+		retention := newRetentionDocument(object.Lock.Retention)
+		r.setHeader(lockModeHeader, retention.Mode)
+		r.setHeader(retainUntilHeader, retention.RetainUntilDate)
+	}
+	if object.Lock.LegalHold != nil && g.authorizeObject(r, "s3:GetObjectLegalHold", r.bucket, r.key, object) == nil {
+		r.setHeader(legalHoldHeader, legalHoldStatus(*object.Lock.LegalHold))
+	}
+}
+
+func (g *Gateway) findLock(r *request, action string) (objects.Lock, error) {
+	found, err := g.findObject(r, action, r.target(), objects.Selection{})
+	switch {
+	case err != nil:
+		return objects.Lock{}, err
+	case !r.bucket.ObjectLock:
+		return objects.Lock{}, s3err.InvalidRequest.Errorf("The bucket has no object lock.")
+	}
+	return found.Lock, nil
+}
+
+func (g *Gateway) getObjectRetention(r *request) error {
+	lock, err := g.findLock(r, "s3:GetObjectRetention")
+	switch {
+	case err != nil:
+		return err
+	case lock.Mode == "":
+		return s3err.NoSuchObjectLockConfiguration.Errorf("The version has no retention.")
+	}
+	return r.writeXML(http.StatusOK, newRetentionDocument(lock.Retention))
+}
+
+func (g *Gateway) getObjectLegalHold(r *request) error {
+	lock, err := g.findLock(r, "s3:GetObjectLegalHold")
+	switch {
+	case err != nil:
+		return err
+	case lock.LegalHold == nil:
+		return s3err.NoSuchObjectLockConfiguration.Errorf("The version has never had a legal hold.")
+	}
+	return r.writeXML(http.StatusOK, legalHoldDocument{Status: legalHoldStatus(*lock.LegalHold)})
+}
+
+func (g *Gateway) putObjectRetention(r *request) error {
+	var document retentionDocument
+	if err := r.readXML(&document); err != nil {
+		return err
+	}
+	retention, err := parseRetention(document.Mode, document.RetainUntilDate, s3err.MalformedXML)
+	if err != nil {
+		return err
+	}
+	r.asked = http.Header{lockModeHeader: {strings.ToUpper(retention.Mode)}, retainUntilHeader: {strings.TrimSpace(document.RetainUntilDate)}}
+	found, err := g.findObject(r, "s3:PutObjectRetention", r.target(), objects.Selection{})
+	if err == nil && r.bypassesGovernance() {
+		err = g.authorizeKey(r, bypassAction, r.key, r.versionID())
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := g.objects.SetRetention(r.Context(), r.bucket, r.key, found.VersionID, retention, r.bypassesGovernance()); err != nil {
+		return err
+	}
+	return r.writeStatus(http.StatusOK)
+}
+
+func (g *Gateway) putObjectLegalHold(r *request) error {
+	var document legalHoldDocument
+	if err := r.readXML(&document); err != nil {
+		return err
+	}
+	held, err := parseLegalHold(document.Status, s3err.MalformedXML)
+	if err != nil {
+		return err
+	}
+	r.asked = http.Header{legalHoldHeader: {legalHoldStatus(held)}}
+	found, err := g.findObject(r, "s3:PutObjectLegalHold", r.target(), objects.Selection{})
+	if err != nil {
+		return err
+	}
+	if _, err := g.objects.SetLegalHold(r.Context(), r.bucket, r.key, found.VersionID, held); err != nil {
+		return err
+	}
+	return r.writeStatus(http.StatusOK)
+}

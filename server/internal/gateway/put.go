@@ -1,0 +1,48 @@
+package gateway
+
+import (
+	"net/http"
+
+	"github.com/howdah-store/howdah/server/internal/objects"
+	"github.com/howdah-store/howdah/server/internal/sse"
+)
+
+func (g *Gateway) putObject(r *request) error {
+	description, err := g.describe(r, r.Header)
+	if err != nil {
+		return err
+	}
+	key, err := g.newKey(r, r.Header)
+	if err != nil {
+		return err
+	}
+	in, err := r.incoming()
+	if err != nil {
+		return err
+	}
+	object, err := g.storeObject(r, in, description, key)
+	if err != nil {
+		return err
+	}
+	r.setHeader("ETag", quote(object.ETag))
+	r.setChecksumHeaders(object.Checksum.Algorithm, checksumText(object), object.ChecksumType)
+	return r.writeStatus(http.StatusOK)
+}
+
+// storeObject stores a body and commits it under the request's key, and sets the headers that
+// every kind of write answers with.
+func (g *Gateway) storeObject(r *request, in incoming, description objects.Description, key *sse.Key) (*objects.Object, error) {
+	content, err := g.storeContent(r, in, key)
+	if err != nil {
+		return nil, err
+	}
+	description.Encryption = key.Envelope()
+	object, err := g.objects.Put(r.Context(), r.bucket, r.key, content, description, writeConditions(r.Header))
+	if err != nil {
+		return nil, err
+	}
+	key.SetHeaders(r.w.Header())
+	r.setVersionHeader("x-amz-version-id", r.bucket, object.VersionID)
+	g.addExpiration(r, object)
+	return object, nil
+}

@@ -1,0 +1,148 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/howdah-store/howdah/server/internal/blob"
+	"github.com/howdah-store/howdah/server/internal/s3err"
+	"github.com/howdah-store/howdah/server/internal/sqlstate"
+)
+
+// setHeader keeps the name's case: boto3 hands metadata names to its caller as they were sent.
+func (r *request) setHeader(name, value string) { r.w.Header()[name] = []string{value} }
+
+func (r *request) writeStatus(status int) error {
+	r.w.WriteHeader(status)
+	return nil
+}
+
+func (r *request) writeXML(status int, document any) error {
+	body := bytes.NewBufferString(xml.Header)
+	if err := xml.NewEncoder(body).Encode(document); err != nil {
+		return fmt.Errorf("encode %T: %w", document, err)
+	}
+	r.writeBody(status, "application/xml", body.Bytes())
+	return nil
+}
+
+func (r *request) writeBody(status int, contentType string, body []byte) {
+	r.setHeader("Content-Type", contentType)
+	r.setHeader("Content-Length", strconv.Itoa(len(body)))
+	r.w.WriteHeader(status)
+	_ = r.send(body) // If the client has gone, there is nobody to tell.
+}
+
+// send writes part of the answer's body, and gives up on a client that stops taking it.
+func (r *request) send(p []byte) error {
+	if err := http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(idleTimeout)); err != nil {
+		return err
+	}
+	_, err := r.w.Write(p)
+	return err
+}
+
+type errorDocument struct {
+	XMLName   xml.Name `xml:"Error"`
+	Code      string
+	Message   string
+	RequestID string `xml:"RequestId"`
+}
+
+func (r *request) writeError(err error) {
+	refusal := r.explain(err)
+	_ = r.writeXML(refusal.Code.Status, errorDocument{Code: refusal.Code.Name, Message: refusal.Message, RequestID: r.id})
+}
+
+// explain puts an error in S3's terms, and logs it if the fault is ours.
+func (r *request) explain(err error) *s3err.Error {
+	refusal := asRefusal(err)
+	if status := refusal.Code.Status; status >= http.StatusInternalServerError && status != http.StatusNotImplemented {
+		r.logFailure(err)
+	}
+	return refusal
+}
+
+func (r *request) logFailure(err error) {
+	if clientLeft := r.Context().Err() != nil; !clientLeft {
+		slog.ErrorContext(r.Context(), "S3 request failed",
+			"request_id", r.id, "method", r.Method, "bucket", r.bucketName, "key", r.key, "error", err)
+	}
+}
+
+func asRefusal(err error) *s3err.Error {
+	if refusal, ok := errors.AsType[*s3err.Error](err); ok {
+		return refusal
+	}
+	switch {
+	case errors.Is(err, blob.ErrSlowDown):
+		return s3err.SlowDown.Errorf("Writes are arriving faster than they can be stored. Slow down.")
+	case errors.Is(err, blob.ErrNoSpace):
+		return s3err.InsufficientStorage.Errorf("The store is out of space.")
+	case errors.Is(err, blob.ErrCorrupt):
+		return s3err.InternalError.Errorf("The stored bytes are damaged. The server's log names the file.")
+	case errors.Is(err, blob.ErrUnavailable), errors.Is(err, blob.ErrNotFound), errors.Is(err, context.DeadlineExceeded):
+		return s3err.ServiceUnavailable.Errorf("The value store is unavailable. Try again.")
+	}
+	if refusal, ok := sqlstate.Explain(err); ok {
+		return &s3err.Error{Code: refusal.S3, Message: refusal.Message}
+	}
+	return s3err.InternalError.Errorf("The request failed. The server's log has the cause, under this request id.")
+}
+
+// xmlns, embedded in a document, gives it S3's namespace.
+type xmlns struct {
+	Namespace namespace `xml:"xmlns,attr"`
+}
+
+type namespace string
+
+func (namespace) MarshalText() ([]byte, error) {
+	return []byte("http://s3.amazonaws.com/doc/2006-03-01/"), nil
+}
+
+const iso8601 = "2006-01-02T15:04:05.000Z"
+
+// timestamp is a time as S3's XML writes it.
+type timestamp time.Time
+
+func (t timestamp) MarshalText() ([]byte, error) {
+	return time.Time(t).UTC().AppendFormat(nil, iso8601), nil
+}
+
+// keyText is a key in a listing. encoding/xml would write its control characters as U+FFFD, and so name
+// another key; like AWS, we write references to them.
+type keyText string
+
+func (k keyText) MarshalXML(encoder *xml.Encoder, start xml.StartElement) error {
+	if !strings.ContainsFunc(string(k), isControl) {
+		return encoder.EncodeElement(string(k), start)
+	}
+	var escaped strings.Builder
+	for _, char := range k {
+		fmt.Fprintf(&escaped, "&#x%x;", char)
+	}
+	return encoder.EncodeElement(struct {
+		Text string `xml:",innerxml"`
+	}{escaped.String()}, start)
+}
+
+func isControl(char rune) bool { return char < ' ' || char == 0xFFFE || char == 0xFFFF }
+
+// owner is an account in S3's XML.
+type owner struct {
+	ID          string
+	DisplayName string `xml:",omitempty"`
+}
+
+func quote(etag string) string { return `"` + etag + `"` }
+
+func unquote(etag string) string { return strings.Trim(etag, `" `+"\t\r\n") }

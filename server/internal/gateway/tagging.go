@@ -1,0 +1,117 @@
+package gateway
+
+import (
+	"encoding/xml"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/howdah-store/howdah/server/internal/objects"
+	"github.com/howdah-store/howdah/server/internal/s3err"
+	"github.com/howdah-store/howdah/server/internal/signature"
+)
+
+type tagging struct {
+	XMLName xml.Name `xml:"Tagging"`
+	xmlns
+
+	TagSet *tagSet
+}
+
+type tagSet struct {
+	Tags []tag `xml:"Tag"`
+}
+
+type tag struct {
+	Key   string
+	Value string
+}
+
+func newTagging(tags map[string]string) tagging {
+	document := tagging{TagSet: &tagSet{}}
+	for _, name := range slices.Sorted(maps.Keys(tags)) {
+		document.TagSet.Tags = append(document.TagSet.Tags, tag{name, tags[name]})
+	}
+	return document
+}
+
+func (t tagging) toMap() (map[string]string, error) {
+	if t.TagSet == nil {
+		return nil, s3err.MalformedXML.Errorf("Tagging has no TagSet.")
+	}
+	tags := make(map[string]string, len(t.TagSet.Tags))
+	for _, tag := range t.TagSet.Tags {
+		if _, repeated := tags[tag.Key]; repeated {
+			return nil, errRepeatedTag(tag.Key)
+		}
+		tags[tag.Key] = tag.Value
+	}
+	return tags, nil
+}
+
+func errRepeatedTag(name string) error {
+	return s3err.InvalidTag.Errorf("The tag %q is given twice.", name)
+}
+
+func parseTaggingHeader(header string) (map[string]string, error) {
+	pairs, err := signature.ParseQuery(header)
+	if err != nil {
+		return nil, s3err.InvalidArgument.Errorf("x-amz-tagging must be a URL query, such as name=value&other=value.")
+	}
+	tags := make(map[string]string, len(pairs))
+	for name, values := range pairs {
+		if len(values) > 1 {
+			return nil, errRepeatedTag(name)
+		}
+		tags[name] = values[0]
+	}
+	return tags, nil
+}
+
+func taggingHeader(tags map[string]string) string {
+	pairs := url.Values{}
+	for name, value := range tags {
+		pairs.Set(name, value)
+	}
+	return pairs.Encode()
+}
+
+func (g *Gateway) getObjectTagging(r *request) error {
+	found, err := g.findObject(r, onVersion("s3:GetObjectTagging", r.versionID()), r.target(), objects.Selection{})
+	if err != nil {
+		return err
+	}
+	r.setVersionHeader("x-amz-version-id", r.bucket, found.VersionID)
+	return r.writeXML(http.StatusOK, newTagging(found.Tags))
+}
+
+func (g *Gateway) putObjectTagging(r *request) error {
+	var document tagging
+	if err := r.readXML(&document); err != nil {
+		return err
+	}
+	tags, err := document.toMap()
+	if err != nil {
+		return err
+	}
+	r.asked = http.Header{"X-Amz-Tagging": {taggingHeader(tags)}}
+	return g.replaceTags(r, "s3:PutObjectTagging", tags, http.StatusOK)
+}
+
+func (g *Gateway) deleteObjectTagging(r *request) error {
+	return g.replaceTags(r, "s3:DeleteObjectTagging", nil, http.StatusNoContent)
+}
+
+func (g *Gateway) replaceTags(r *request, action string, tags map[string]string, status int) error {
+	found, err := g.findObject(r, onVersion(action, r.versionID()), r.target(), objects.Selection{})
+	if err != nil {
+		return err
+	}
+	// Naming the version keeps the change on the one that was authorized.
+	if _, err := g.objects.SetTags(r.Context(), r.bucket, r.key, found.VersionID, tags); err != nil {
+		return err
+	}
+	r.setVersionHeader("x-amz-version-id", r.bucket, found.VersionID)
+	return r.writeStatus(status)
+}
