@@ -114,8 +114,10 @@ func (g *Gateway) listObjects(r *request) error {
 		return err
 	}
 	fields, entries, last := l.split(page)
-	// boto3 decodes every other field of this answer, but not this one.
-	fields.Prefix = keyText(l.Prefix)
+	// boto3 decodes every other field of this answer, so this one is encoded only if XML cannot hold it.
+	if !strings.ContainsFunc(l.Prefix, isControl) {
+		fields.Prefix = keyText(l.Prefix)
+	}
 	result := listV1Result{
 		Name: r.bucketName, Marker: l.encode(l.StartAfter), MaxKeys: l.Limit,
 		pageFields: fields, Contents: g.objectEntries(r, l, entries, true),

@@ -135,7 +135,10 @@ func (k keyText) MarshalXML(encoder *xml.Encoder, start xml.StartElement) error 
 	}{escaped.String()}, start)
 }
 
-func isControl(char rune) bool { return char < ' ' || char == 0xFFFE || char == 0xFFFF }
+// isControl reports whether XML 1.0 leaves the character out.
+func isControl(char rune) bool {
+	return char < ' ' && !strings.ContainsRune("\t\n\r", char) || char == 0xFFFE || char == 0xFFFF
+}
 
 // owner is an account in S3's XML.
 type owner struct {
