@@ -70,11 +70,13 @@ type Directory struct {
 
 // New returns a directory. Run it, or changes take up to five seconds to show.
 func New(cluster *meta.Cluster, ring *secret.Keyring) *Directory {
-	return &Directory{first: cluster.First(), ring: ring, keys: newCache[*Key](), accounts: newCache[Account]()}
+	return &Directory{first: cluster.First(), ring: ring, keys: newCache[*Key](nil), accounts: newCache[Account](nil)}
 }
 
-func newCache[V any]() *otter.Cache[string, V] {
+// newCache takes nil for the real clock.
+func newCache[V any](clock otter.Clock) *otter.Cache[string, V] {
 	return otter.Must(&otter.Options[string, V]{
+		Clock:            clock,
 		MaximumSize:      cacheEntries,
 		ExpiryCalculator: otter.ExpiryWriting[string, V](cacheLife),
 	})
