@@ -40,9 +40,9 @@ BEGIN
     IF num_nonnulls(_check_lock.lock_mode, _check_lock.retain_until) = 1 THEN
         RAISE 'a retention needs both a mode and a date'
             USING ERRCODE = 'ZH002', HINT = 'Give both, or neither.';
-    ELSIF _check_lock.retain_until NOT BETWEEN now() AND now() + interval '100 years' THEN
+    ELSIF _check_lock.retain_until <= now() THEN
         RAISE 'cannot retain an object until %', _check_lock.retain_until
-            USING ERRCODE = 'ZH002', HINT = 'Give a date in the next 100 years.';
+            USING ERRCODE = 'ZH002', HINT = 'Give a date in the future.';
     END IF;
 END $$;
 

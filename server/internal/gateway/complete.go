@@ -54,8 +54,7 @@ func (g *Gateway) completeMultipartUpload(r *request) error {
 	if err != nil {
 		return err
 	}
-	r.setVersionHeader("x-amz-version-id", r.bucket, object.VersionID)
-	g.addExpiration(r, object)
+	g.announce(r, object)
 	return r.writeXML(http.StatusOK, completeResult{
 		Location: r.objectURL(), Bucket: r.bucketName, Key: r.key, ETag: quote(object.ETag),
 		Fields: checksum.NewFields(object.Checksum.Algorithm, checksumText(object)), ChecksumType: object.ChecksumType,

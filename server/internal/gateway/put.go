@@ -42,7 +42,14 @@ func (g *Gateway) storeObject(r *request, in incoming, description objects.Descr
 		return nil, err
 	}
 	key.SetHeaders(r.w.Header())
-	r.setVersionHeader("x-amz-version-id", r.bucket, object.VersionID)
-	g.addExpiration(r, object)
+	g.announce(r, object)
 	return object, nil
+}
+
+// announce tells a writer of its new version. Unlike a read, a write never names a null version.
+func (g *Gateway) announce(r *request, object *objects.Object) {
+	if object.VersionID != objects.NullVersion {
+		r.setHeader("x-amz-version-id", object.VersionID)
+	}
+	g.addExpiration(r, object)
 }

@@ -46,7 +46,7 @@ func TestVersions(t *testing.T) {
 	require.Equal(t, "one", client.Get(t, bucket, "k"))
 
 	switchVersioning(t, client, bucket, "Suspended")
-	client.Put(t, bucket, "k", "after")
+	require.Nil(t, client.Put(t, bucket, "k", "after").VersionId)
 	require.Equal(t, "after", client.Send(t, "GET", path+"?versionId=null", "").Body)
 
 	// Deleting each page before asking for the next is how tools empty a bucket.
