@@ -65,8 +65,7 @@ func (p *Pools) Log(shard id.Shard, generation id.Generation, keepers protocol.T
 func (l *Log) addSet(addresses []protocol.KeeperAddress) {
 	var set []*member
 	for _, address := range addresses {
-		// By identity, so that one database never votes twice under two names.
-		at := slices.IndexFunc(l.members, func(m *member) bool { return m.address.Identity == address.Identity })
+		at := slices.IndexFunc(l.members, func(m *member) bool { return m.address.ID == address.ID })
 		if at < 0 {
 			at = len(l.members)
 			l.members = append(l.members, &member{address: address})

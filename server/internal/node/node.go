@@ -130,7 +130,7 @@ func (n *Node) Run(ctx context.Context) error {
 	n.serving = false
 	shards := slices.Collect(maps.Values(n.shards))
 	n.mu.Unlock()
-	last, cancel := context.WithTimeout(queueLifetime, n.config.FlushTimeout)
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), n.config.FlushTimeout)
 	defer cancel()
 	eachShard(shards, func(s *shard) { s.drain(last) })
 	stopQueue()

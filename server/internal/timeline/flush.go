@@ -20,12 +20,12 @@ const concurrentBurials = 8
 // Flush seals the open layer and uploads it, then the index.
 func (t *Timeline) Flush(ctx context.Context) error { return t.onRequest(ctx, t.flush) }
 
-// Drain ends all writes and flushes, as before a shutdown. It does not wait for an attach.
+// Drain ends all writes and flushes, as before a shutdown. It does not wait for keepers to be read.
 func (t *Timeline) Drain(ctx context.Context) error {
 	var wanted bool
 	t.update(func() {
 		t.noWrites = errors.New("it is stopping")
-		_, wanted = t.dueLocked(flushJob)
+		wanted = len(t.open.records) > 0 && t.mayUploadLocked()
 	})
 	if !wanted {
 		return nil

@@ -51,6 +51,7 @@ func (t *Timeline) publish(ctx context.Context, index layer.Index, end mark, dea
 		t.index, t.acknowledged = index, max(t.acknowledged, index.LSN)
 		t.planCompactionLocked()
 		t.unlinkLocked(unlinked)
+		t.advertise(end)
 		if change != nil {
 			change()
 		}
@@ -58,7 +59,6 @@ func (t *Timeline) publish(ctx context.Context, index layer.Index, end mark, dea
 	for _, key := range unlinked {
 		t.host.Cache.Discard(key)
 	}
-	t.advertise(end)
 	return nil
 }
 

@@ -78,7 +78,7 @@ func (t *Timeline) Get(ctx context.Context, wanted Range) (io.ReadCloser, error)
 
 // judgeMissing tells a lost file from one that a later generation has deleted behind our back.
 func (t *Timeline) judgeMissing(ctx context.Context, missing error) error {
-	if _, newest, err := newestIndex(ctx, t.host.Remote, t.keys, layer.AnyGeneration); err == nil && newest == t.generation {
+	if _, newest, err := newestIndex(ctx, t.host.Remote, t.keys, layer.AnyGeneration); err == nil && newest <= t.generation {
 		return fmt.Errorf("%w: %w", blob.ErrCorrupt, missing)
 	}
 	return missing

@@ -41,9 +41,13 @@ type schedule struct {
 	delay     [jobCount]time.Duration // Before the next retry.
 }
 
+func (t *Timeline) mayUploadLocked() bool {
+	return t.noUploads == nil && t.mode != protocol.AttachedStale
+}
+
 // dueLocked returns when a job should next run, if at all.
 func (t *Timeline) dueLocked(j job) (at time.Time, wanted bool) {
-	uploads := t.phase == active && t.noUploads == nil && t.mode != protocol.AttachedStale
+	uploads := t.phase == active && t.mayUploadLocked()
 	switch j {
 	case purgeJob:
 		return at, t.phase == deleting

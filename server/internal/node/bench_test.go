@@ -1,0 +1,110 @@
+package node_test
+
+import (
+	"fmt"
+	"io"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/howdah-store/howdah/server/internal/id"
+	"github.com/howdah-store/howdah/server/internal/layer"
+	"github.com/howdah-store/howdah/server/internal/node"
+	"github.com/howdah-store/howdah/server/internal/pgtest"
+	"github.com/howdah-store/howdah/server/internal/protocol"
+	"github.com/howdah-store/howdah/server/internal/schema"
+)
+
+// startPlain starts a node straight on the directory, as `howdah up` does.
+func (c *cluster) startPlain() *process {
+	p := &process{c: c, faults: &faults{}}
+	p.run(node.Parts{ID: 1, Dir: c.t.TempDir(), Remote: c.storage, Upcalls: c, Sweeper: c})
+	return p.started()
+}
+
+// benchNode has one keeper, on a server that syncs its commits.
+func benchNode(b *testing.B) *process {
+	c := newCluster(b, 0)
+	c.config.Deletion = node.DefaultConfig().Deletion
+	c.sets.Keepers = []protocol.KeeperAddress{c.addKeeper(pgtest.NewServer(b).New(b, schema.Keeper), 0).address}
+	return c.startPlain().createTimeline()
+}
+
+func BenchmarkPut(b *testing.B) {
+	p := benchNode(b)
+	for _, run := range []struct{ size, writers int }{{4 << 10, 1}, {4 << 10, 64}, {64 << 10, 64}, {16 << 20, 1}} {
+		b.Run(fmt.Sprintf("%dKiB/writers=%d", run.size>>10, run.writers), func(b *testing.B) {
+			b.SetBytes(int64(run.size))
+			b.ReportAllocs()
+			p.putMany(b.N, run.size, run.writers)
+		})
+	}
+}
+
+func BenchmarkGet(b *testing.B) {
+	p := benchNode(b)
+	for _, run := range []struct{ size, count int }{{4 << 10, 10_000}, {16 << 20, 4}} {
+		blobs := p.putMany(run.count, run.size, 64)
+		p.checkpoint()
+		b.Run(fmt.Sprintf("%dKiB", run.size>>10), func(b *testing.B) {
+			b.SetBytes(int64(run.size))
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				body, err := p.GetBlob(b.Context(), p.c.shard, blobs[i*7919%len(blobs)].ID, 0, int64(run.size))
+				if err == nil {
+					_, err = io.Copy(io.Discard, body)
+					body.Close()
+				}
+				if err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
+// addShards gives node 1 shards of new tenants, each with an empty timeline.
+func (c *cluster) addShards(count int) (shards []id.Shard) {
+	emptyIndex, err := layer.Index{}.Encode()
+	require.NoError(c.t, err)
+	for range count {
+		shard := id.Shard{Tenant: id.NewTenant()}
+		for _, k := range c.keepers {
+			require.NoError(c.t, c.pools.CreateTimeline(c.t.Context(), k.address, shard, c.timeline, 1))
+		}
+		require.NoError(c.t, c.storage.PutOnce(c.t.Context(), layer.Keys{Shard: shard, Timeline: c.timeline}.Index(1), emptyIndex))
+		c.attachments[shard], c.created = attachment{node: 1, generation: 1}, true
+		shards = append(shards, shard)
+	}
+	return shards
+}
+
+func (p *process) awaitAttached(shards []id.Shard) {
+	for _, shard := range shards {
+		reached, err := p.WaitLSN(p.c.t.Context(), shard, map[id.Timeline]id.LSN{p.c.timeline: 0}, patience)
+		require.NoError(p.c.t, err)
+		require.True(p.c.t, reached)
+	}
+	p.runDeletions()
+}
+
+// BenchmarkIdleShards measures a node that has attached 10,000 shards, with three keepers each.
+func BenchmarkIdleShards(b *testing.B) {
+	c := newCluster(b, 3)
+	shards := c.addShards(10_000)
+	for b.Loop() {
+		start := time.Now()
+		p := c.startPlain()
+		p.awaitAttached(shards)
+		b.ReportMetric(time.Since(start).Seconds(), "s-to-attach")
+		runtime.GC()
+		var memory runtime.MemStats
+		runtime.ReadMemStats(&memory)
+		b.ReportMetric(float64(memory.HeapAlloc)/(1<<20), "MiB-live")
+		b.ReportMetric(float64(memory.Sys)/(1<<20), "MiB-peak")
+		b.ReportMetric(float64(runtime.NumGoroutine()), "goroutines")
+		p.stop()
+	}
+}
