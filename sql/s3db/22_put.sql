@@ -8,7 +8,7 @@ CREATE FUNCTION s3db.put_object(
     lock_mode s3db.lock_mode DEFAULT NULL, retain_until timestamptz DEFAULT NULL, legal_hold boolean DEFAULT NULL,
     if_match text[] DEFAULT NULL, if_none_match text[] DEFAULT NULL,
     OUT outcome s3db.outcome, OUT version_id text, OUT last_modified timestamptz)
-LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql AS $$
 DECLARE
     chunk record;
     bucket s3db.buckets;

@@ -7,7 +7,7 @@ CREATE FUNCTION s3db.get_object(
     OUT owner_id uuid, OUT grants text[], OUT content_type text, OUT headers hstore, OUT metadata hstore, OUT tags hstore,
     OUT encryption bytea, OUT lock_mode text, OUT retain_until timestamptz, OUT legal_hold boolean,
     OUT blob_ids bytea[], OUT blob_offsets bigint[], OUT blob_sizes bigint[], OUT part_checksum bytea)
-LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     v s3db.objects;
 BEGIN

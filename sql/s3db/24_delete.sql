@@ -35,7 +35,7 @@ CREATE FUNCTION s3db.delete_objects(
     bypass_governance boolean DEFAULT false,
     OUT outcome s3db.outcome, OUT ordinal integer, OUT key text, OUT version_id text, OUT is_delete_marker boolean)
 RETURNS SETOF record
-LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql AS $$
 DECLARE
     chunk record;
     bucket s3db.buckets;

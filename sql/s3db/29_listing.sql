@@ -73,7 +73,7 @@ CREATE FUNCTION s3db.list_objects(
     OUT outcome s3db.outcome, OUT is_prefix boolean, OUT size bigint, OUT etag text,
     OUT last_modified timestamptz, OUT owner_id uuid, OUT resume_at text)
 RETURNS SETOF record
-LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     low text COLLATE "C";
     high text COLLATE "C";

@@ -7,7 +7,7 @@ CREATE FUNCTION s3db.list_versions(
     OUT is_delete_marker boolean, OUT size bigint, OUT etag text, OUT last_modified timestamptz, OUT owner_id uuid,
     OUT resume_at text)
 RETURNS SETOF record
-LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     newest constant bigint := 9223372036854775807;
     low text COLLATE "C";

@@ -1,0 +1,46 @@
+-- Work is counted in buffers, which no busy machine can change.
+\ir objects.psql
+SELECT no_plan();
+
+CREATE FUNCTION pg_temp.reads_at_most(most integer, statement text, description text) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+    plan json;
+BEGIN
+    EXECUTE statement; -- Planning reads the catalogs, and happens once.
+    EXECUTE 'EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ' || statement INTO plan;
+    RETURN cmp_ok((plan #>> '{0,Plan,Shared Hit Blocks}')::integer + (plan #>> '{0,Plan,Shared Read Blocks}')::integer,
+        '<=', most, description);
+END $$;
+
+CREATE FUNCTION pg_temp.stays_cheap() RETURNS SETOF text LANGUAGE sql AS $body$
+    SELECT pg_temp.reads_at_most(c.most, c.statement, c.description) FROM (VALUES
+        (20, $$ SELECT s3db.get_object(2, 'd5/5', first_byte => 0) $$, 'a get'),
+        (20, $$ SELECT s3db.get_object(2, 'busy', 'null') $$, 'a get of the null version among many'),
+        (150, $$ SELECT pg_temp.put(2, 'busy', gen_random_uuid()::text) $$, 'a put on a key with many versions'),
+        (150, $$ SELECT pg_temp.delete(2, 'gone/5') $$, 'a delete'),
+        (150, $$ SELECT s3db.list_objects(2, max_keys => 100) $$, 'a flat page'),
+        (200, $$ SELECT s3db.list_objects(2, delimiter => '/', max_keys => 100) $$, 'a page of folders, whatever they hold'),
+        (20, $$ SELECT s3db.list_objects(2, 'gone/', 'gone/') $$, 'a prefix that holds only delete markers'),
+        (60, $$ SELECT s3db.list_versions(2, max_keys => 10) $$, 'a page of one key''s versions')
+    ) c (most, statement, description)
+$body$;
+
+-- These plans are made while the tables are known to be all but empty.
+SELECT pg_temp.put(2, 'busy', 'first') \gset
+VACUUM ANALYZE;
+SELECT pg_temp.stays_cheap();
+
+INSERT INTO s3db.objects (bucket_id, key, sequence, version_id, size, last_modified, is_delete_marker, checksum_is_composite)
+SELECT 2, format('d%s/%s', n / 2000, n), 1, 'null', 0, now(), false, false FROM generate_series(1, 19999) n;
+INSERT INTO s3db.versions (bucket_id, key, sequence, version_id, size, last_modified, is_delete_marker, checksum_is_composite, blob_id)
+SELECT 2, 'busy', n, n::text, 0, now(), false, false, int8send(n) FROM generate_series(1, 20000) n
+UNION ALL
+SELECT 2, 'gone/' || n, 1, '1', 0, now(), true, false, NULL FROM generate_series(1, 20000) n;
+INSERT INTO s3db.delete_queue (account_id, blob_id) SELECT gen_random_uuid(), int4send(n) FROM generate_series(1, 20000) n;
+SELECT pg_temp.stays_cheap();
+
+ANALYZE;
+SELECT pg_temp.stays_cheap();
+
+SELECT * FROM finish();
