@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5/pgtype"
 )
 
 type S3metaAccountState string
@@ -53,6 +54,49 @@ func (ns NullS3metaAccountState) Value() (driver.Value, error) {
 		return nil, nil
 	}
 	return string(ns.S3metaAccountState), nil
+}
+
+type S3metaFilterForm string
+
+const (
+	S3metaFilterFormPrefix S3metaFilterForm = "prefix"
+	S3metaFilterFormFilter S3metaFilterForm = "filter"
+	S3metaFilterFormAnd    S3metaFilterForm = "and"
+)
+
+func (e *S3metaFilterForm) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = S3metaFilterForm(s)
+	case string:
+		*e = S3metaFilterForm(s)
+	default:
+		return fmt.Errorf("unsupported scan type for S3metaFilterForm: %T", src)
+	}
+	return nil
+}
+
+type NullS3metaFilterForm struct {
+	S3metaFilterForm S3metaFilterForm
+	Valid            bool // Valid is true if S3metaFilterForm is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullS3metaFilterForm) Scan(value interface{}) error {
+	if value == nil {
+		ns.S3metaFilterForm, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.S3metaFilterForm.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullS3metaFilterForm) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.S3metaFilterForm), nil
 }
 
 type S3metaLockMode string
@@ -192,6 +236,48 @@ type S3metaBucket struct {
 	RetentionMode  *S3metaLockMode
 	RetentionDays  *int32
 	RetentionYears *int32
+}
+
+type S3metaBucketEncryption struct {
+	BucketID           int64
+	EncryptsByDefault  bool
+	BlocksCustomerKeys bool
+	BucketKeyEnabled   bool
+}
+
+type S3metaBucketKey struct {
+	BucketID  int64
+	MadeUnder []byte
+	SealedKey []byte
+}
+
+type S3metaCorsRule struct {
+	BucketID      int64
+	Number        int32
+	ID            *string
+	Origins       []string
+	Methods       []string
+	Headers       []string
+	ExposeHeaders []string
+	MaxAgeSeconds *int32
+}
+
+type S3metaLifecycleRule struct {
+	BucketID          int64
+	Number            int32
+	ID                string
+	IsEnabled         bool
+	FilterForm        S3metaFilterForm
+	Prefix            *string
+	Tags              pgtype.Hstore
+	LargerThan        *int64
+	SmallerThan       *int64
+	ExpireDays        *int32
+	ExpireOn          pgtype.Date
+	ExpireLoneMarkers *bool
+	NoncurrentDays    *int32
+	KeepNoncurrent    *int32
+	AbortUploadDays   *int32
 }
 
 // What each account stores in the buckets of this s3meta.

@@ -5,13 +5,24 @@
 package strictxml
 
 import (
+	"bytes"
 	"encoding/xml"
 	"fmt"
 )
 
-// Closed, embedded in a struct, refuses any child element that no other field takes.
+// Closed, embedded in a struct, refuses text, and any child element that no other field takes.
 type Closed struct {
 	Unknown *unknown `xml:",any"`
+	Text    blank    `xml:",chardata"`
+}
+
+type blank struct{}
+
+func (*blank) UnmarshalText(text []byte) error {
+	if text = bytes.TrimSpace(text); len(text) > 0 {
+		return fmt.Errorf("the text %.60q stands where an element should", text)
+	}
+	return nil
 }
 
 type unknown struct{}
@@ -20,7 +31,7 @@ func (*unknown) UnmarshalXML(_ *xml.Decoder, start xml.StartElement) error {
 	return fmt.Errorf("the element <%.60s> is not expected there", start.Name.Local)
 }
 
-// One is an element that may be absent, but not repeated.
+// One is an element that may be absent, but not repeated. If it is a string it has no children.
 type One[T any] struct{ Value *T }
 
 // Some is an element that is present.
@@ -42,10 +53,20 @@ func (o *One[T]) UnmarshalXML(decoder *xml.Decoder, start xml.StartElement) erro
 		return fmt.Errorf("the element <%s> is repeated", start.Name.Local)
 	}
 	o.Value = new(T)
-	if err := decoder.DecodeElement(o.Value, &start); err != nil {
+	var into any = o.Value
+	if text, isText := into.(*string); isText {
+		into = &leaf{Text: text}
+	}
+	if err := decoder.DecodeElement(into, &start); err != nil {
 		return fmt.Errorf("in <%s>: %w", start.Name.Local, err)
 	}
 	return nil
+}
+
+// leaf is an element that holds only text. Read into a plain string, one with a child would be empty.
+type leaf struct {
+	Unknown *unknown `xml:",any"`
+	Text    *string  `xml:",chardata"`
 }
 
 func (o One[T]) MarshalXML(encoder *xml.Encoder, start xml.StartElement) error {

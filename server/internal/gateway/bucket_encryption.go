@@ -1,0 +1,129 @@
+package gateway
+
+import (
+	"context"
+	"encoding/xml"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/howdah-store/howdah/gen/s3meta"
+	"github.com/howdah-store/howdah/server/internal/meta"
+	"github.com/howdah-store/howdah/server/internal/s3err"
+	"github.com/howdah-store/howdah/server/internal/sse"
+	"github.com/howdah-store/howdah/server/internal/strictxml"
+)
+
+const customerKeyType = "SSE-C"
+
+// encryptionSettings are nil for a bucket that has none.
+var encryptionSettings = meta.NewSetting(func(ctx context.Context, bucket *meta.Bucket) (*s3meta.S3metaBucketEncryption, error) {
+	settings, err := bucket.S3meta().BucketEncryptionOf(ctx, bucket.ID)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	return &settings, err
+})
+
+type encryptionDocument struct {
+	XMLName xml.Name `xml:"ServerSideEncryptionConfiguration"`
+	xmlns
+	strictxml.Closed
+
+	Rule strictxml.One[encryptionRule]
+}
+
+type encryptionRule struct {
+	strictxml.Closed
+
+	Default          strictxml.One[defaultEncryption] `xml:"ApplyServerSideEncryptionByDefault"`
+	BucketKeyEnabled bool
+	Blocked          strictxml.One[blockedEncryption] `xml:"BlockedEncryptionTypes"`
+}
+
+type defaultEncryption struct {
+	strictxml.Closed
+
+	SSEAlgorithm   string
+	KMSMasterKeyID string `xml:",omitempty"`
+}
+
+type blockedEncryption struct {
+	strictxml.Closed
+
+	Types []string `xml:"EncryptionType"`
+}
+
+func (g *Gateway) getBucketEncryption(r *request) error {
+	settings, err := encryptionSettings.Get(r.Context(), r.bucket)
+	if err != nil {
+		return err
+	}
+	if settings == nil {
+		return s3err.ServerSideEncryptionConfigurationNotFoundError.Errorf("The bucket has no encryption configuration.")
+	}
+	rule := encryptionRule{BucketKeyEnabled: settings.BucketKeyEnabled}
+	if settings.EncryptsByDefault {
+		rule.Default = strictxml.Some(defaultEncryption{SSEAlgorithm: sse.Algorithm})
+	}
+	if settings.BlocksCustomerKeys {
+		rule.Blocked = strictxml.Some(blockedEncryption{Types: []string{customerKeyType}})
+	}
+	return r.writeXML(http.StatusOK, encryptionDocument{Rule: strictxml.Some(rule)})
+}
+
+func (g *Gateway) putBucketEncryption(r *request) error {
+	var document encryptionDocument
+	if err := r.readXML(&document); err != nil {
+		return err
+	}
+	settings, err := document.Rule.OrZero().settings()
+	if err != nil {
+		return err
+	}
+	settings.Bucket, settings.BucketID = r.bucket.Name, r.bucket.ID
+	err = g.cluster.Configure(r.Context(), r.bucket, func(q *s3meta.Queries) error {
+		return q.SetBucketEncryption(r.Context(), settings)
+	})
+	if err != nil {
+		return err
+	}
+	return r.writeStatus(http.StatusOK)
+}
+
+func (rule encryptionRule) settings() (settings s3meta.SetBucketEncryptionParams, err error) {
+	if !rule.Default.Present() && !rule.Blocked.Present() {
+		return settings, s3err.MalformedXML.Errorf("The configuration needs a Rule with ApplyServerSideEncryptionByDefault or BlockedEncryptionTypes.")
+	}
+	if wanted := rule.Default.Value; wanted != nil {
+		if err := sse.CheckAlgorithm(strings.TrimSpace(wanted.SSEAlgorithm)); err != nil {
+			return settings, err
+		}
+		if strings.TrimSpace(wanted.KMSMasterKeyID) != "" {
+			return settings, s3err.InvalidArgument.Errorf("KMSMasterKeyID applies only to aws:kms.")
+		}
+	}
+	for _, name := range rule.Blocked.OrZero().Types {
+		switch strings.TrimSpace(name) {
+		case customerKeyType:
+			settings.BlocksCustomerKeys = true
+		case "NONE":
+		default:
+			return settings, s3err.MalformedXML.Errorf("EncryptionType must be %s or NONE.", customerKeyType)
+		}
+	}
+	settings.EncryptsByDefault, settings.BucketKeyEnabled = rule.Default.Present(), rule.BucketKeyEnabled
+	return settings, nil
+}
+
+func (g *Gateway) deleteBucketEncryption(r *request) error {
+	err := g.cluster.Configure(r.Context(), r.bucket, func(q *s3meta.Queries) error {
+		return q.DeleteBucketEncryption(r.Context(), s3meta.DeleteBucketEncryptionParams{Bucket: r.bucket.Name, BucketID: r.bucket.ID})
+	})
+	if err != nil {
+		return err
+	}
+	return r.writeStatus(http.StatusNoContent)
+}
