@@ -10,6 +10,12 @@ CREATE TYPE s3db.outcome AS ENUM (
 CREATE TYPE s3db.versioning AS ENUM ('unset', 'enabled', 'suspended');
 CREATE TYPE s3db.lock_mode AS ENUM ('governance', 'compliance');
 
+-- One row, once s3meta has registered this database.
+CREATE TABLE s3db.identity (
+    is_only_row boolean PRIMARY KEY DEFAULT true CHECK (is_only_row),
+    number      integer NOT NULL
+);
+
 -- What writers need to know of each bucket that has a chunk here. It changes together with
 -- s3meta's row, under the exclusive locks of all the bucket's chunks (rule 17).
 CREATE TABLE s3db.buckets (

@@ -4,10 +4,9 @@ CREATE EXTENSION IF NOT EXISTS dblink SCHEMA public;
 
 -- Every s3meta holds the same two registries. A conninfo may carry a password.
 CREATE TABLE s3meta.s3metas (
-    number           integer PRIMARY KEY CHECK (number > 0),
-    conninfo         text NOT NULL,
-    replica_conninfo text,
-    is_self          boolean NOT NULL
+    number   integer PRIMARY KEY CHECK (number > 0),
+    conninfo text NOT NULL,
+    is_self  boolean NOT NULL
 );
 
 CREATE UNIQUE INDEX s3metas_self ON s3meta.s3metas (is_self) WHERE is_self;

@@ -117,7 +117,8 @@ CREATE FUNCTION s3db._raise_watermark(
 )
 LANGUAGE plpgsql AS $$
 DECLARE
-    wanted constant timestamptz := least(up_to, clock_timestamp() - interval '30 minutes');
+    commit_window constant interval := coalesce(nullif(current_setting('howdah.commit_window', true), ''), '30 min')::interval;
+    wanted constant timestamptz := least(up_to, clock_timestamp() - commit_window);
     locked_id bigint;
 BEGIN
     SELECT c.id, c.watermark INTO locked_id, watermark
@@ -135,7 +136,8 @@ END $$;
 
 COMMENT ON FUNCTION s3db._raise_watermark IS
 'Raises the watermark of the key''s chunk, never above this clock less 30 minutes, and returns
-it (rule 2). Writers are paused until the caller commits.';
+it (rule 2). The database setting howdah.commit_window replaces those 30 minutes; any value is safe,
+and a short one refuses slow commits. Writers are paused until the caller commits.';
 
 CREATE FUNCTION s3db._count(chunk_id bigint, key text, objects bigint, bytes bigint) RETURNS void
 LANGUAGE plpgsql AS $$

@@ -39,12 +39,12 @@ COMMENT ON FUNCTION s3db.fold_counters IS
 'Folds the deltas of every chunk that is not being split or moved, and returns all chunks'' counters.';
 
 CREATE FUNCTION s3db._counted_rows(bucket_id bigint, start_key text, end_key text)
-RETURNS TABLE (key text, size bigint)
+RETURNS TABLE (key text, size bigint, is_current boolean)
 LANGUAGE sql STABLE AS $$
-    SELECT o.key, o.size FROM s3db.objects o
+    SELECT o.key, o.size, true FROM s3db.objects o
     WHERE o.bucket_id = _counted_rows.bucket_id AND o.key >= start_key AND o.key < s3db._bound(end_key)
     UNION ALL
-    SELECT v.key, v.size FROM s3db.versions v
+    SELECT v.key, v.size, false FROM s3db.versions v
     WHERE v.bucket_id = _counted_rows.bucket_id AND v.key >= start_key AND v.key < s3db._bound(end_key)
       AND NOT v.is_delete_marker
 $$;

@@ -106,13 +106,3 @@ END $$;
 
 COMMENT ON FUNCTION s3db.abandon_move IS
 'A step of s3meta.resolve_transactions: marks a move''s copy and stops its journal. A repeat does nothing.';
-
-CREATE VIEW s3db.open_operations AS
-SELECT substring(p.gid FROM '^(.*)_\d+$') AS operation, p.prepared AS prepared_at
-FROM pg_catalog.pg_prepared_xacts p
-WHERE p.database = current_database() AND p.gid LIKE 'howdah\_%'
-UNION ALL
-SELECT r.move, NULL FROM s3db.ranges r WHERE r.move IS NOT NULL;
-
-COMMENT ON VIEW s3db.open_operations IS
-'What s3meta''s operations have open here: prepared transactions, and copies (no prepared_at).';

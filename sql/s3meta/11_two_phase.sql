@@ -229,3 +229,8 @@ END $$;
 COMMENT ON FUNCTION s3meta.resolve_transactions IS
 'Robot: commits what was decided and rolls back what was not, for operations that a crash cut short.
 Returns how many it handled, and what went wrong on the s3dbs that it had to skip.';
+
+CREATE VIEW s3meta.decided_operations AS
+SELECT d.operation, d.bucket_id, d.s3dbs FROM s3meta.decisions d;
+
+COMMENT ON VIEW s3meta.decided_operations IS 'Operations that have committed here and perhaps not yet on all their s3dbs.';

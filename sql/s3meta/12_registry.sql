@@ -27,18 +27,6 @@ END $$;
 COMMENT ON FUNCTION s3meta.join_cluster IS
 'Tells this s3meta its number and where all s3metas are. A repeat may change only their addresses.';
 
-CREATE FUNCTION s3meta.set_s3meta_replica(number integer, replica_conninfo text) RETURNS void
-LANGUAGE plpgsql AS $$
-BEGIN
-    UPDATE s3meta.s3metas m SET replica_conninfo = set_s3meta_replica.replica_conninfo
-    WHERE m.number = set_s3meta_replica.number;
-    IF NOT FOUND THEN
-        RAISE 's3meta % is not registered', number USING ERRCODE = 'ZH001', HINT = 'They are numbered from 1.';
-    END IF;
-END $$;
-
-COMMENT ON FUNCTION s3meta.set_s3meta_replica IS 'Names the replica of an s3meta for the router, or none with NULL.';
-
 CREATE FUNCTION s3meta.add_s3db(number integer, conninfo text, replica_conninfo text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -46,30 +34,20 @@ BEGIN
         RAISE 'an s3db needs a positive number and a connection string'
             USING ERRCODE = 'ZH002', HINT = 'For example: add_s3db(2, ''host=db2 dbname=s3db user=howdah_service'').';
     END IF;
-    IF EXISTS (SELECT FROM s3meta.s3dbs d WHERE d.conninfo = add_s3db.conninfo AND d.number <> add_s3db.number) THEN
-        RAISE 'that database is registered under another number'
-            USING ERRCODE = 'ZH003', HINT = 'Give each s3db a database of its own.';
-    END IF;
 
     INSERT INTO s3meta.s3dbs AS d (number, conninfo, replica_conninfo)
-    VALUES (add_s3db.number, add_s3db.conninfo, add_s3db.replica_conninfo)
+    VALUES (add_s3db.number, add_s3db.conninfo, nullif(add_s3db.replica_conninfo, ''))
     ON CONFLICT ON CONSTRAINT s3dbs_pkey DO UPDATE
-    SET conninfo = excluded.conninfo, replica_conninfo = excluded.replica_conninfo;
+    SET conninfo = excluded.conninfo, replica_conninfo = nullif(coalesce(add_s3db.replica_conninfo, d.replica_conninfo), '');
 
     PERFORM s3meta._start_routine();
-    PERFORM FROM public.dblink(s3meta._link(number), $sql$
-        SELECT to_regclass('s3db.chunks') IS NOT NULL AND current_setting('max_prepared_transactions')::integer > 0
-    $sql$) remote (is_fit boolean) WHERE remote.is_fit;
-    IF NOT FOUND THEN
-        RAISE 'the database given for s3db % cannot serve as one', number
-            USING ERRCODE = 'ZH002', HINT = 'Install the s3db schema, and set max_prepared_transactions above 0.';
-    END IF;
+    PERFORM s3meta._call(number, format('s3db.take_number(%L)', number));
     PERFORM s3meta._hang_up();
 END $$;
 
 COMMENT ON FUNCTION s3meta.add_s3db IS
 'Registers an s3db, after checking that it answers. It gets new buckets at once, and chunks as the
-balancer moves them. A repeat changes its addresses.';
+balancer moves them. A repeat changes its addresses; a null replica stays as it is, and an empty one is removed.';
 
 CREATE FUNCTION s3meta.drain_s3db(number integer, is_draining boolean DEFAULT true) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -85,6 +63,9 @@ CREATE FUNCTION s3meta.remove_s3db(number integer) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM s3meta._start_routine();
+    IF NOT EXISTS (SELECT FROM s3meta.s3dbs d WHERE d.number = remove_s3db.number) THEN
+        RETURN;
+    END IF;
     IF NOT (s3meta._s3db(number)).is_draining
         OR EXISTS (SELECT FROM s3meta.chunks c WHERE c.s3db = number)
         OR EXISTS (SELECT FROM s3meta.decisions d WHERE number = ANY (d.s3dbs))
@@ -106,7 +87,8 @@ BEGIN
 END $$;
 
 COMMENT ON FUNCTION s3meta.remove_s3db IS
-'Forgets a drained s3db, whose database may then be dropped. Raises ZH003 while anything is left on it.';
+'Forgets a drained s3db, whose database may then be dropped. Raises ZH003 while anything is left
+on it. A repeat does nothing.';
 
 CREATE FUNCTION s3meta.list_s3dbs() RETURNS SETOF s3meta.s3dbs
 LANGUAGE sql STABLE AS $$
@@ -121,3 +103,19 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 COMMENT ON FUNCTION s3meta.list_s3metas IS 'The s3metas with their connection strings, which may hold passwords.';
+
+CREATE FUNCTION s3meta.locate_key(bucket_id bigint, key text, use_replica boolean) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    address text;
+BEGIN
+    SELECT coalesce(CASE WHEN use_replica THEN d.replica_conninfo END, d.conninfo) INTO address
+    FROM s3meta._chunk_of(bucket_id, key) c JOIN s3meta.s3dbs d ON d.number = c.s3db;
+    IF NOT FOUND THEN
+        RAISE 'bucket % does not exist', bucket_id USING ERRCODE = 'ZH101', HINT = 'It has just been deleted.';
+    END IF;
+    RETURN address;
+END $$;
+
+COMMENT ON FUNCTION s3meta.locate_key IS
+'For the router: the connection string of the s3db that holds a key, or of its replica if it has one.';

@@ -85,10 +85,10 @@ COMMENT ON VIEW s3meta.chunk_map IS
 few seconds old. A pinned chunk starts at a border made by hand, which robots keep.';
 
 CREATE VIEW s3meta.bucket_usage AS
-SELECT b.id AS bucket_id, b.name AS bucket, b.account_id,
+SELECT b.id AS bucket_id, b.name AS bucket, b.account_id, b.created_at, b.versioning, b.object_lock,
        sum(n.objects)::bigint AS objects, sum(n.bytes)::bigint AS bytes
 FROM s3meta.buckets b JOIN s3meta.chunk_counters n ON n.bucket_id = b.id
-GROUP BY b.id, b.name, b.account_id;
+GROUP BY b.id, b.name, b.account_id, b.created_at, b.versioning, b.object_lock;
 
 COMMENT ON VIEW s3meta.bucket_usage IS 'Objects and bytes of each bucket, old versions included, a few seconds old.';
 

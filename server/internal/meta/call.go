@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -106,9 +107,17 @@ func (c *Cluster) callS3db(ctx context.Context, number int32, indexes []int, cal
 // explainProxyError recognises a database that the router cannot reach. PL/Proxy reports its own
 // failures as internal errors, and those of the functions it calls under their own codes.
 func explainProxyError(err error) error {
-	if raised, ok := errors.AsType[*pgconn.PgError](err); ok && raised.Code == pgerrcode.InternalError {
+	raised, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return err
+	}
+	if raised.Code == pgerrcode.InternalError {
 		slog.Warn("the router failed", "error", err)
 		return s3err.ServiceUnavailable.Errorf("A database is unavailable. Try again.")
+	}
+	// S3 clients see these words, and have no use for the names that PL/Proxy puts before them.
+	if _, message, relayed := strings.Cut(raised.Message, "REMOTE ERROR: "); relayed {
+		raised.Message, raised.Hint = message, strings.TrimPrefix(raised.Hint, "Remote hint: ")
 	}
 	return err
 }

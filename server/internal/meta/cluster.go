@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/maypok86/otter/v2"
 
@@ -133,6 +134,17 @@ func (c *Cluster) AddS3db(ctx context.Context, number int32, conninfo, replica s
 	return c.eachS3meta(func(_ int32, pool *pgxpool.Pool) error {
 		return s3meta.New(pool).AddS3db(ctx, s3meta.AddS3dbParams{Number: number, Conninfo: conninfo, ReplicaConninfo: replica})
 	})
+}
+
+// AttachRouter tells a router database where the s3metas are. A repeat updates their addresses.
+func (c *Cluster) AttachRouter(ctx context.Context, router string) error {
+	conn, err := pgx.Connect(ctx, router)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	_, err = conn.Exec(ctx, "SELECT s3.attach($1)", c.config.S3metas) // The only call of its own schema: no bindings.
+	return err
 }
 
 // eachS3meta goes on after a failure, and returns them all.

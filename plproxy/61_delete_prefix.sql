@@ -1,0 +1,71 @@
+CREATE FUNCTION s3._delete_batch(bucket_id bigint, keys text[], version_ids text[], bypass_governance boolean)
+RETURNS integer[]
+LANGUAGE plpgsql AS $$
+DECLARE
+    pending integer[] := ARRAY(SELECT generate_subscripts(keys, 1));
+    refused integer[];
+    locked integer[] := ARRAY[]::integer[];
+    retries integer := 0;
+BEGIN
+    WHILE pending <> '{}' LOOP
+        SELECT coalesce(array_agg(pending[d.ordinal] ORDER BY d.ordinal) FILTER (WHERE d.outcome IN ('wrong_s3db', 'busy')), '{}'),
+               locked || array_agg(pending[d.ordinal]) FILTER (WHERE d.outcome = 'locked')
+        INTO refused, locked
+        FROM s3db.delete_objects(bucket_id,
+            ARRAY(SELECT keys[i] FROM unnest(pending) i), ARRAY(SELECT version_ids[i] FROM unnest(pending) i),
+            NULL, bypass_governance) d;
+        retries := CASE WHEN refused = pending THEN s3._retries('busy', keys[pending[1]], retries) ELSE 0 END;
+        pending := refused;
+    END LOOP;
+    RETURN locked;
+END $$;
+
+COMMENT ON FUNCTION s3._delete_batch IS
+'Deletes keys or versions on whichever s3dbs have them. Returns the places of those that object lock kept.';
+
+CREATE FUNCTION s3.delete_prefix(
+    bucket text, prefix text, dry_run boolean DEFAULT true, all_versions boolean DEFAULT false,
+    bypass_governance boolean DEFAULT false,
+    OUT deleted bigint, OUT bytes bigint, OUT locked bigint, OUT was_dry_run boolean
+)
+LANGUAGE plpgsql AS $$
+DECLARE
+    batch_size constant integer := 1000;
+    id constant bigint := s3._bucket_id(bucket);
+    keys text[] := ARRAY[''];
+    version_ids text[];
+    markers text[];
+    sizes bigint[];
+    kept integer[] := ARRAY[]::integer[];
+BEGIN
+    IF num_nulls(prefix, dry_run, all_versions, bypass_governance) > 0 THEN
+        RAISE 'an argument is null' USING ERRCODE = 'ZH002', HINT = 'To empty the whole bucket, pass the prefix ''''.';
+    END IF;
+    SELECT 0, 0, CASE WHEN NOT dry_run THEN 0 END, dry_run INTO deleted, bytes, locked, was_dry_run;
+
+    LOOP
+        SELECT array_agg(e.key), array_agg(e.version_id), array_agg(e.marker), array_agg(e.size)
+        INTO keys, version_ids, markers, sizes
+        FROM (
+            SELECT o.key, NULL, NULL, o.size
+            FROM s3.list_objects(bucket, prefix, '', keys[cardinality(keys)], batch_size) o WHERE NOT all_versions
+            UNION ALL
+            SELECT v.key, v.version_id, v.marker, v.size
+            FROM s3.list_versions(bucket, prefix, keys[cardinality(keys)], markers[cardinality(keys)], batch_size) v
+            WHERE all_versions
+        ) e (key, version_id, marker, size);
+        EXIT WHEN keys IS NULL;
+
+        IF NOT dry_run THEN
+            kept := s3._delete_batch(id, keys, version_ids, bypass_governance);
+        END IF;
+        locked := locked + cardinality(kept);
+        SELECT deleted + count(*), bytes + coalesce(sum(e.size), 0) INTO deleted, bytes
+        FROM unnest(sizes) WITH ORDINALITY e (size, place) WHERE e.place <> ALL (kept);
+    END LOOP;
+END $$;
+
+COMMENT ON FUNCTION s3.delete_prefix IS
+'Deletes what lies under a prefix, committing every 1,000 keys; unless dry_run is false it only counts.
+A versioned bucket gets delete markers, unless all_versions removes versions and markers for good.
+Versions that object lock protects stay and are counted as locked; a dry run does not test locks.';

@@ -1,0 +1,63 @@
+-- Questions that S3 cannot ask. Like a listing, each call answers for one chunk, and ends with a
+-- row that holds only resume_at if the prefix goes on beyond it.
+
+CREATE FUNCTION s3db.disk_usage(
+    bucket_id bigint, key text, prefix text, delimiter text,
+    OUT outcome s3db.outcome, OUT folder text, OUT objects bigint, OUT bytes bigint,
+    OUT old_versions bigint, OUT old_bytes bigint, OUT resume_at text
+) RETURNS SETOF record
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    span constant record := s3db._listing_range(bucket_id, key, prefix, '', '');
+BEGIN
+    outcome := CASE WHEN span.high IS NULL THEN 'wrong_s3db' ELSE 'ok' END::s3db.outcome;
+    RETURN QUERY
+    SELECT disk_usage.outcome, coalesce(s3db._common_prefix(r.key, prefix, delimiter), prefix) COLLATE "C",
+           count(*) FILTER (WHERE r.is_current), coalesce(sum(r.size) FILTER (WHERE r.is_current), 0)::bigint,
+           count(*) FILTER (WHERE NOT r.is_current), coalesce(sum(r.size) FILTER (WHERE NOT r.is_current), 0)::bigint,
+           NULL::text
+    FROM s3db._counted_rows(bucket_id, span.low, span.high) r
+    WHERE span.high IS NOT NULL
+    GROUP BY 2;
+
+    resume_at := s3db._resume_at(span.low, span.high, prefix);
+    IF outcome <> 'ok' OR resume_at IS NOT NULL THEN
+        RETURN NEXT;
+    END IF;
+END $$;
+
+COMMENT ON FUNCTION s3db.disk_usage IS
+'For s3.du: totals by common prefix in the chunk that holds key, from key on.';
+
+CREATE FUNCTION s3db.find_objects(
+    bucket_id bigint, INOUT key text, prefix text, sizes int8range, modified tstzrange, content_type_like text,
+    with_metadata hstore, with_tags hstore, largest_first boolean, max_keys integer,
+    OUT outcome s3db.outcome, OUT size bigint, OUT last_modified timestamptz, OUT content_type text,
+    OUT metadata hstore, OUT tags hstore, OUT resume_at text
+) RETURNS SETOF record
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    span constant record := s3db._listing_range(bucket_id, key, prefix, '', '');
+BEGIN
+    outcome := CASE WHEN span.high IS NULL THEN 'wrong_s3db' ELSE 'ok' END::s3db.outcome;
+    RETURN QUERY
+    SELECT o.key, find_objects.outcome, o.size, o.last_modified, o.content_type, o.metadata, o.tags, NULL::text
+    FROM s3db.objects o
+    WHERE o.bucket_id = find_objects.bucket_id AND o.key >= span.low AND o.key < span.high
+      AND (sizes IS NULL OR sizes @> o.size)
+      AND (modified IS NULL OR modified @> o.last_modified)
+      AND (content_type_like IS NULL OR o.content_type ILIKE content_type_like)
+      AND (with_metadata IS NULL OR o.metadata @> with_metadata)
+      AND (with_tags IS NULL OR o.tags @> with_tags)
+    ORDER BY CASE WHEN largest_first THEN o.size END DESC, o.key
+    LIMIT max_keys;
+
+    key := NULL;
+    resume_at := s3db._resume_at(span.low, span.high, prefix);
+    IF outcome <> 'ok' OR resume_at IS NOT NULL THEN
+        RETURN NEXT;
+    END IF;
+END $$;
+
+COMMENT ON FUNCTION s3db.find_objects IS
+'For s3.find and s3.largest: current objects in the chunk that holds key that pass every filter that is not null.';
