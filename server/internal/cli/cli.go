@@ -19,6 +19,8 @@ import (
 	"github.com/howdah-store/howdah/server/internal/datadir"
 )
 
+const envPrefix = "HOWDAH_"
+
 // Exit statuses.
 const (
 	exitFailed = 1
@@ -75,7 +77,7 @@ func Main() int {
 func nameVariables(parser *kong.Kong) error {
 	return kong.Visit(parser.Model, func(node kong.Visitable, next kong.Next) error {
 		if flag, ok := node.(*kong.Flag); ok && flag.Name != "help" {
-			flag.Envs = []string{"HOWDAH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}
+			flag.Envs = []string{envPrefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}
 			flag.Tag.Envs = flag.Envs
 		}
 		return next(nil)

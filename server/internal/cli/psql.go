@@ -9,7 +9,6 @@ import (
 	"syscall"
 
 	"github.com/howdah-store/howdah/server/internal/datadir"
-	"github.com/howdah-store/howdah/server/internal/schema"
 )
 
 type psqlCommand struct {
@@ -27,24 +26,16 @@ func (psqlCommand) Help() string {
 
 // Run becomes psql, so that the terminal, signals and exit status are psql's own.
 func (c psqlCommand) Run(ctx context.Context) error {
-	dir, _, err := datadir.FindRunning(c.Data)
+	dir, running, err := datadir.FindRunning(c.Data)
 	if err != nil {
 		return err
 	}
-	shape, err := dir.Shape()
-	if err != nil {
-		return err
-	}
-	database, arguments := string(schema.Router), c.Arguments
+	database, arguments := running.Databases[0], c.Arguments
 	if len(arguments) > 0 && !strings.HasPrefix(arguments[0], "-") {
 		database, arguments = arguments[0], arguments[1:]
 	}
-	var names []string
-	for _, known := range shape.Databases() {
-		names = append(names, known.Name())
-	}
-	if !slices.Contains(names, database) {
-		return fmt.Errorf("there is no database %q: choose from %s", database, strings.Join(names, ", "))
+	if !slices.Contains(running.Databases, database) {
+		return fmt.Errorf("there is no database %q: choose from %s", database, strings.Join(running.Databases, ", "))
 	}
 	psql, err := dir.Postgres().Psql(ctx, c.PostgresBin, database, arguments...)
 	if err != nil {

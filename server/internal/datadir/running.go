@@ -10,6 +10,7 @@ import (
 type Running struct {
 	S3  string `json:"s3"`
 	API string `json:"api"`
+	Databases []string `json:"databases"` // The first is the one to offer.
 }
 
 func (d Dir) runningFile() string { return d.path("running.json") }

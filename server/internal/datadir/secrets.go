@@ -86,6 +86,9 @@ func (d Dir) SaveFirstKey(key Key) error {
 	return d.writeSecret("first-key", key.AccessKey+"\n"+key.SecretKey.Reveal())
 }
 
+// ForgetFirstKey undoes SaveFirstKey.
+func (d Dir) ForgetFirstKey() error { return os.Remove(d.secretFile("first-key")) }
+
 func (d Dir) writeSecret(name, text string) error {
 	if err := os.MkdirAll(d.secretFile(""), 0o700); err != nil {
 		return err

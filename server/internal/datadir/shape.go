@@ -102,7 +102,7 @@ func (d Database) Name() string {
 
 // Databases lists the databases of a cluster of this shape.
 func (s Shape) Databases() []Database {
-	databases := []Database{{Kind: schema.Router}, {Kind: schema.Control}, {Kind: schema.S3Meta}}
+	databases := []Database{{Kind: schema.Router}, {Kind: schema.S3Meta}, {Kind: schema.Control}}
 	for n := range s.S3DBs {
 		databases = append(databases, Database{schema.S3DB, n + 1})
 	}

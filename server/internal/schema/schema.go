@@ -32,8 +32,8 @@ const (
 	Router  Kind = "router"
 )
 
-// Kinds lists every kind of database.
-var Kinds = []Kind{Control, Keeper, S3Meta, S3DB, Router}
+// Kinds lists every kind of database, each before those whose code calls it.
+var Kinds = []Kind{Control, Keeper, S3DB, S3Meta, Router}
 
 // CodeDir is the directory of the repository that holds the kind's code.
 func (k Kind) CodeDir() string {

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/howdah-store/howdah/server/internal/service"
+	"github.com/howdah-store/howdah/server/internal/up"
+)
+
+type upCommand struct{ up.Config }
+
+func (upCommand) Help() string {
+	return `Runs a gateway, a controller and a node over a private PostgreSQL, until Ctrl-C. Examples:
+
+	howdah up
+	howdah up --data /srv/howdah --s3-listen :9000
+	howdah up --s3dbs 2 --nodes 3 --keepers 3 --remote s3://bucket/prefix`
+}
+
+func (c upCommand) Run(ctx context.Context, parsed *kong.Context) error {
+	c.NodeEnv = nodeEnv(parsed)
+	return up.Run(ctx, c.Config, os.Stdout)
+}
+
+// nodeEnv returns this process's environment, with only those of Howdah's settings that a child
+// node shares with its parent: the log's, and the tuning of nodes.
+func nodeEnv(parsed *kong.Context) []string {
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, envPrefix) })
+	for _, flag := range parsed.Flags() {
+		if strings.HasPrefix(flag.Name, "log-") || flag.Group != nil && flag.Group.Key == service.NodeTuning {
+			env = append(env, fmt.Sprint(flag.Envs[0], "=", parsed.FlagValue(flag)))
+		}
+	}
+	return env
+}
+
+type nodeCommand struct {
+	service.NodeConfig
+	StopAtEOF bool `name:"stop-at-eof" hidden:"" help:"Stop when standard input ends, as it does when a parent dies."`
+}
+
+func (c nodeCommand) Run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if c.StopAtEOF {
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin) // A failed read is an end too.
+			cancel()
+		}()
+	}
+	return service.RunNode(ctx, c.NodeConfig)
+}
+
+type gatewayCommand struct{ service.GatewayConfig }
+
+func (c gatewayCommand) Run(ctx context.Context) error { return service.RunGateway(ctx, c.GatewayConfig) }
+
+type controllerCommand struct{ service.ControllerConfig }
+
+func (c controllerCommand) Run(ctx context.Context) error {
+	return service.RunController(ctx, c.ControllerConfig)
+}

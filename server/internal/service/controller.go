@@ -1,0 +1,137 @@
+package service
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/labstack/echo/v4"
+
+	"github.com/howdah-store/howdah/server/internal/account"
+	"github.com/howdah-store/howdah/server/internal/blob"
+	"github.com/howdah-store/howdah/server/internal/blobroute"
+	"github.com/howdah-store/howdah/server/internal/controller"
+	"github.com/howdah-store/howdah/server/internal/httpapi"
+	"github.com/howdah-store/howdah/server/internal/keeper"
+	"github.com/howdah-store/howdah/server/internal/meta"
+	"github.com/howdah-store/howdah/server/internal/objects"
+	"github.com/howdah-store/howdah/server/internal/protocol"
+	"github.com/howdah-store/howdah/server/internal/robot"
+	"github.com/howdah-store/howdah/server/internal/secret"
+	"github.com/howdah-store/howdah/server/internal/token"
+)
+
+// ControllerConfig holds the flags of a controller process.
+type ControllerConfig struct {
+	Listen    string   `default:"127.0.0.1:9001" placeholder:"ADDR" help:"Address of the API."`
+	Control   string   `required:"" placeholder:"CONNINFO" help:"The control database."`
+	S3metas   []string `name:"s3meta" sep:"none" placeholder:"CONNINFO" help:"An s3meta database; repeat the flag for several. Without any, there are no accounts and no robots."`
+	KeeperURL string   `placeholder:"URL" help:"User, password and TLS settings for all keepers, as a postgres:// URL."`
+
+	Guard
+	TLS
+	Secrets    secret.Config     `embed:""`
+	Controller controller.Config `embed:"" group:"Tuning of the controller"`
+	Robots     Robots            `embed:"" group:"Tuning of robots"`
+	Routing    blobroute.Config  `embed:"" group:"Tuning of calls to nodes"`
+}
+
+// Robots holds the robots' flags.
+type Robots struct {
+	Garbage objects.GarbageConfig `embed:""`
+}
+
+// RunController is the whole of a controller process.
+func RunController(ctx context.Context, config ControllerConfig) error {
+	return Run(ctx, func(ctx context.Context, s *Stack) error {
+		listener, err := s.Listen(ctx, "listen", config.Listen, config.TLS)
+		if err != nil {
+			return err
+		}
+		verifier, err := config.Verifier(listener)
+		if err != nil {
+			return err
+		}
+		if err := config.require("node-token", config.Controller.NodeToken != "", token.PageServerAPI); err != nil {
+			return err
+		}
+		control, err := s.OpenControl(ctx, config.Control)
+		if err != nil {
+			return err
+		}
+		prepared, err := s.PrepareController(config.Controller, control, config.KeeperURL, verifier)
+		if err != nil {
+			return err
+		}
+		if len(config.S3metas) > 0 {
+			metadata, err := s.OpenMetadata(ctx, meta.Config{S3metas: config.S3metas}, config.Secrets)
+			if err != nil {
+				return err
+			}
+			prepared.Manage(metadata, blobroute.New(config.Routing, control, string(config.Controller.NodeToken), nil), config.Robots)
+		}
+		prepared.Start(func(ctx context.Context) error { return prepared.Ready(ctx) }, listener)
+		slog.Info("controller is listening", "url", listener.URL())
+		return nil
+	})
+}
+
+// Controller is a controller with its API.
+type Controller struct {
+	*controller.Controller
+	Accounts *account.Admin // Set by Manage.
+
+	stack    *Stack
+	control  *pgxpool.Pool
+	api      *echo.Echo
+	verifier *token.Verifier
+}
+
+// PrepareController makes a controller that does nothing until Start.
+func (s *Stack) PrepareController(config controller.Config, control *pgxpool.Pool, keeperURL string, verifier *token.Verifier) (*Controller, error) {
+	keepers, err := keeper.NewPools(keeperURL)
+	if err != nil {
+		return nil, err
+	}
+	s.Defer(keepers.Close)
+	made := controller.New(config, control, keepers, verifier, s.metrics)
+	api := httpapi.New()
+	made.Mount(api)
+	return &Controller{Controller: made, stack: s, control: control, api: api, verifier: verifier}, nil
+}
+
+// Manage gives the controller its duties to S3's metadata: accounts, the sweep and the robots.
+func (c *Controller) Manage(metadata *Metadata, blobs blob.Store, config Robots) {
+	c.Accounts = account.NewAdmin(metadata.Cluster, c.control, metadata.Keys)
+	c.Accounts.Routes(c.api.Group("/v1/account", httpapi.Require(c.verifier, token.Admin)))
+	c.api.POST("/upcall/v1/sweep", sweepHandler(metadata.Objects), httpapi.Require(c.verifier, token.GenerationsAPI, token.Admin))
+
+	robots := slices.Concat(metadata.Cluster.Robots(), c.Accounts.Robots(),
+		[]robot.Robot{metadata.Objects.DeleteRobot(config.Garbage, blobs)})
+	c.WhileLeading(func(ctx context.Context) error { return robot.Run(ctx, metadata.Cluster.First(), robots...) })
+}
+
+func sweepHandler(sweeper blob.Sweeper) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		var request protocol.SweepRequest
+		if err := httpapi.Bind(c, &request); err != nil {
+			return err
+		}
+		judged, err := sweeper.Sweep(c.Request().Context(), request.TenantID, request.Written())
+		if err != nil {
+			return err
+		}
+		return c.JSON(http.StatusOK, protocol.SweepResponse{Judged: judged})
+	}
+}
+
+// Start runs the controller's loops, and serves its API on each of the listeners.
+func (c *Controller) Start(ready func(context.Context) error, listeners ...*Listener) {
+	c.stack.mountHealth(c.api, ready)
+	c.stack.Go("controller", c.Run)
+	for _, listener := range listeners {
+		c.stack.Serve("API", listener, c.api)
+	}
+}

@@ -1,0 +1,70 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/howdah-store/howdah/server/internal/meta"
+	"github.com/howdah-store/howdah/server/internal/objects"
+	"github.com/howdah-store/howdah/server/internal/schema"
+	"github.com/howdah-store/howdah/server/internal/secret"
+	"github.com/howdah-store/howdah/server/internal/sqlstate"
+)
+
+// databasePatience is how long a starting process waits for a database that does not answer.
+const databasePatience = 5 * time.Second
+
+// OpenControl connects to the control database.
+func (s *Stack) OpenControl(ctx context.Context, connString string) (*pgxpool.Pool, error) {
+	pool, err := pgxpool.New(context.WithoutCancel(ctx), connString)
+	if err != nil {
+		return nil, fmt.Errorf("--control: %w", err)
+	}
+	s.Defer(pool.Close)
+	return pool, checkSchema(ctx, pool, schema.Control)
+}
+
+// Metadata is the way to accounts, buckets and objects.
+type Metadata struct {
+	Cluster *meta.Cluster
+	Keys    *secret.Keyring
+	Objects *objects.Catalog
+}
+
+// OpenMetadata connects to the s3metas, and follows their changes.
+func (s *Stack) OpenMetadata(ctx context.Context, config meta.Config, secrets secret.Config) (*Metadata, error) {
+	keys, err := secret.NewKeyring(secrets)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := meta.Open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	s.Defer(cluster.Close)
+	for _, pool := range cluster.S3metas() {
+		if err := checkSchema(ctx, pool, schema.S3Meta); err != nil {
+			return nil, err
+		}
+	}
+	s.Go("metadata", cluster.Run)
+	return &Metadata{Cluster: cluster, Keys: keys, Objects: objects.New(cluster)}, nil
+}
+
+func checkSchema(ctx context.Context, pool *pgxpool.Pool, kind schema.Kind) error {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return schema.Check(ctx, conn.Conn(), kind) })
+		if err != nil && !sqlstate.Is(err, sqlstate.Unavailable) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithMaxElapsedTime(databasePatience), backoff.WithNotify(func(err error, _ time.Duration) {
+		slog.Debug("waiting for a database", "kind", kind, "error", err)
+	}))
+	return err
+}

@@ -1,0 +1,44 @@
+package up
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/howdah-store/howdah/server/internal/account"
+	"github.com/howdah-store/howdah/server/internal/sqlstate"
+)
+
+const firstAccount = "admin"
+
+func (c *cluster) chooseKey(context.Context) error {
+	stored, err := c.dir.FirstKey()
+	switch given := c.config.Key; {
+	case err != nil:
+		return err
+	case stored.AccessKey != "" && given.AccessKey != "" && given != stored:
+		return fmt.Errorf("--access-key and --secret-key conflict with the key %s of the cluster in %s: "+
+			"leave them out, and add keys with howdah key create", stored.AccessKey, c.dir)
+	case stored.AccessKey != "":
+		c.key = stored
+	case (given.AccessKey == "") != (given.SecretKey == ""):
+		return errors.New("--access-key and --secret-key go together, and neither may be empty")
+	case given.AccessKey != "":
+		c.key = given
+	default:
+		c.key.AccessKey, c.key.SecretKey = account.GenerateKey()
+	}
+	return nil
+}
+
+// ensureFirstAccount stores the key before the account has it, so that a crash cannot lose it.
+func (c *cluster) ensureFirstAccount(ctx context.Context) error {
+	if err := c.dir.SaveFirstKey(c.key); err != nil {
+		return err
+	}
+	err := c.controller.Accounts.EnsureFirst(ctx, firstAccount, c.key.AccessKey, c.key.SecretKey)
+	if sqlstate.Is(err, sqlstate.InvalidArgument) {
+		return errors.Join(err, c.dir.ForgetFirstKey())
+	}
+	return err
+}

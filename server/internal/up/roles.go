@@ -1,0 +1,86 @@
+package up
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/howdah-store/howdah/server/internal/blobroute"
+	"github.com/howdah-store/howdah/server/internal/controller"
+	"github.com/howdah-store/howdah/server/internal/datadir"
+	"github.com/howdah-store/howdah/server/internal/id"
+	"github.com/howdah-store/howdah/server/internal/remote"
+	"github.com/howdah-store/howdah/server/internal/schema"
+	"github.com/howdah-store/howdah/server/internal/service"
+	"github.com/howdah-store/howdah/server/internal/token"
+)
+
+const (
+	nodeZone      = "local"
+	keeperSetSize = 3
+	keeperURL     = "postgres://" + serviceRole + "@/"
+)
+
+// startRoles starts the controller, the nodes and the gateway, in the order in which they need
+// each other.
+func (c *cluster) startRoles(ctx context.Context) error {
+	control, err := c.stack.OpenControl(ctx, c.connString(datadir.Database{Kind: schema.Control}))
+	if err != nil {
+		return err
+	}
+	if c.controller, err = c.stack.PrepareController(c.controllerConfig(), control, keeperURL, c.verifier); err != nil {
+		return err
+	}
+	if err := c.registerKeepers(ctx); err != nil {
+		return err
+	}
+	first, err := c.stack.PrepareNode(ctx, c.nodeConfig(1), c.metadata.Objects)
+	if err != nil {
+		return err
+	}
+	blobs := blobroute.New(c.config.Routing, control, c.tokens[token.Blobs].Reveal(), map[id.Node]blobroute.Node{1: first.Node})
+
+	c.controller.Manage(c.metadata, blobs, c.config.Robots)
+	c.controller.Start(c.ready, c.upcalls, c.api)
+	first.Start()
+	for node := id.Node(2); node <= id.Node(c.shape.Nodes); node++ {
+		c.stack.Go(fmt.Sprint("node ", node), func(ctx context.Context) error {
+			return superviseNode(ctx, c.nodeConfig(node), c.config.NodeEnv)
+		})
+	}
+	c.stack.StartGateway(c.config.Gateway, c.s3, c.metadata, blobs)
+	return nil
+}
+
+func (c *cluster) controllerConfig() controller.Config {
+	config := c.config.Controller
+	config.KeeperCount = min(c.shape.Keepers, keeperSetSize)
+	config.AllowNodeMoves = true // Nodes take a new port at each start.
+	config.NodeToken = c.tokens[token.PageServerAPI].Reveal()
+	return config
+}
+
+func (c *cluster) registerKeepers(ctx context.Context) error {
+	host, port := c.postgres.Address()
+	for _, database := range c.databases() {
+		if database.Kind != schema.Keeper {
+			continue
+		}
+		err := c.controller.RegisterKeeper(ctx, controller.Keeper{
+			ID: int64(database.Number), Host: host, Port: int32(port), Database: database.Name(), Zone: database.Name(),
+		})
+		if err != nil {
+			return fmt.Errorf("register %s: %w", database.Name(), err)
+		}
+	}
+	return nil
+}
+
+func (c *cluster) nodeConfig(node id.Node) service.NodeConfig {
+	config := service.NodeConfig{
+		ID: node, Data: c.dir.Node(node), Listen: anyLoopbackPort, Zone: nodeZone,
+		Controller: c.upcalls.URL(), Token: c.tokens[token.GenerationsAPI], Guard: c.guard(),
+		Remote: remote.Config{URL: c.dir.RemoteURL(c.shape)}, Node: c.config.Node,
+	}
+	config.Node.KeeperURL = keeperURL
+	return config
+}

@@ -1,0 +1,173 @@
+// Package up owns `howdah up`: a gateway, a controller and a node in one process, over a private
+// PostgreSQL, with everything in one directory.
+//
+// Every step of the start may be repeated, so a start after a crash is like any other.
+package up
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/howdah-store/howdah/server/internal/blobroute"
+	"github.com/howdah-store/howdah/server/internal/controller"
+	"github.com/howdah-store/howdah/server/internal/datadir"
+	"github.com/howdah-store/howdah/server/internal/gateway"
+	"github.com/howdah-store/howdah/server/internal/id"
+	"github.com/howdah-store/howdah/server/internal/node"
+	"github.com/howdah-store/howdah/server/internal/postgres"
+	"github.com/howdah-store/howdah/server/internal/secret"
+	"github.com/howdah-store/howdah/server/internal/service"
+	"github.com/howdah-store/howdah/server/internal/token"
+)
+
+// anyLoopbackPort is for listeners that only the cluster's own processes call.
+const anyLoopbackPort = "127.0.0.1:0"
+
+// Config holds the flags of up.
+type Config struct {
+	Data        string `type:"path" default:"${data}" placeholder:"DIR" help:"Where everything is stored. Default: ${data}"`
+	S3Listen    string `name:"s3-listen" default:"127.0.0.1:9000" placeholder:"ADDR" help:"Address of the S3 endpoint. Default: ${default}"`
+	Listen      string `default:"127.0.0.1:9001" placeholder:"ADDR" help:"Address of the API. Default: ${default}"`
+	Dev         bool   `help:"Ask callers of the API for no token. Only for a loopback address."`
+	PostgresBin string `type:"path" placeholder:"DIR" help:"Directory of PostgreSQL's programs, if it is not a usual one."`
+	Route       string `default:"direct" enum:"direct,router" help:"How the gateway reaches s3dbs: direct, or through the router."`
+
+	datadir.Key
+	datadir.Shape
+	service.TLS
+	Secrets    secret.Config     `embed:""`
+	Gateway    gateway.Config    `embed:""`
+	Robots     service.Robots    `embed:"" group:"Tuning of robots"`
+	Routing    blobroute.Config  `embed:"" group:"Tuning of calls to nodes"`
+	Node       node.Config       `embed:"" group:"Tuning of nodes"`
+	Controller controller.Config `embed:"" group:"Tuning of the controller"`
+
+	// NodeEnv is the environment of the nodes that run as child processes. It carries their tuning.
+	NodeEnv []string `kong:"-"`
+}
+
+// cluster is an up while it starts. Each step fills in what the later ones need.
+type cluster struct {
+	config Config
+	stack  *service.Stack
+
+	s3, api, upcalls *service.Listener
+
+	dir      datadir.Dir
+	shape    datadir.Shape
+	key      datadir.Key
+	verifier *token.Verifier
+	tokens   map[token.Scope]secret.Text
+
+	postgres  *postgres.Server
+	hasRouter bool
+	metadata  *service.Metadata
+
+	controller *service.Controller
+	started    atomic.Bool
+}
+
+// Run starts the cluster, says on out how to use it, and stops it when ctx ends.
+func Run(ctx context.Context, config Config, out io.Writer) error {
+	return service.Run(ctx, func(ctx context.Context, stack *service.Stack) error {
+		c := &cluster{config: config, stack: stack}
+		for _, step := range []func(context.Context) error{
+			c.claimDir, c.listen, c.loadSecrets, c.chooseKey, c.checkRemote,
+			c.startPostgres, c.installDatabases, c.openMetadata,
+			c.startRoles, c.ensureFirstAccount, c.announce,
+		} {
+			if err := step(ctx); err != nil {
+				return err
+			}
+		}
+		return c.printWelcome(out)
+	})
+}
+
+func (c *cluster) claimDir(context.Context) error {
+	dir, lock, err := datadir.Claim(c.config.Data)
+	if err != nil {
+		return err
+	}
+	c.stack.Defer(func() { lock.Close() })
+	c.dir = dir
+	c.shape, err = dir.Reshape(c.config.Shape)
+	return err
+}
+
+func (c *cluster) listen(ctx context.Context) (err error) {
+	if c.s3, err = c.stack.Listen(ctx, "s3-listen", c.config.S3Listen, c.config.TLS); err != nil {
+		return err
+	}
+	if c.api, err = c.stack.Listen(ctx, "listen", c.config.Listen, c.config.TLS); err != nil {
+		return err
+	}
+	// Nodes get a listener of their own, whatever address and certificate the API has.
+	c.upcalls, err = c.stack.Listen(ctx, "listen", anyLoopbackPort, service.TLS{})
+	return err
+}
+
+func (c *cluster) guard() service.Guard {
+	return service.Guard{Dev: c.config.Dev, PublicKey: c.dir.PublicKeyFile()}
+}
+
+func (c *cluster) loadSecrets(context.Context) error {
+	signer, err := c.dir.Signer()
+	if err != nil {
+		return err
+	}
+	if c.verifier, err = c.guard().Verifier(c.api); err != nil {
+		return err
+	}
+	c.tokens = map[token.Scope]secret.Text{}
+	for _, scope := range []token.Scope{token.PageServerAPI, token.GenerationsAPI, token.Blobs} {
+		text, err := signer.Sign(token.Claims{Scope: scope})
+		if err != nil {
+			return err
+		}
+		c.tokens[scope] = secret.Text(text)
+	}
+	if len(c.config.Secrets.MasterKeys) == 0 {
+		if c.config.Secrets.MasterKeys, err = c.dir.MasterKeys(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// announce waits for every node, and then lets /ready and the other commands know.
+func (c *cluster) announce(ctx context.Context) error {
+	for c.nodesReady(ctx) != nil {
+		select {
+		case <-time.After(10 * time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	running := datadir.Running{S3: c.s3.URL(), API: c.api.URL()}
+	for _, database := range c.databases() {
+		running.Databases = append(running.Databases, database.Name())
+	}
+	withdraw, err := c.dir.Announce(running)
+	c.stack.Defer(withdraw)
+	c.started.Store(err == nil)
+	return err
+}
+
+func (c *cluster) ready(ctx context.Context) error {
+	if !c.started.Load() {
+		return errors.New("up is starting")
+	}
+	return c.nodesReady(ctx)
+}
+
+func (c *cluster) nodesReady(ctx context.Context) error {
+	nodes := make([]id.Node, c.shape.Nodes)
+	for i := range nodes {
+		nodes[i] = id.Node(i + 1)
+	}
+	return c.controller.Ready(ctx, nodes...)
+}

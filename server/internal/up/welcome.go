@@ -1,0 +1,50 @@
+package up
+
+import (
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"text/template"
+
+	"github.com/howdah-store/howdah/server/internal/datadir"
+)
+
+var welcome = template.Must(template.New("").Funcs(template.FuncMap{"word": shellWord}).Parse(`Howdah is ready.
+
+  S3 endpoint  {{.S3}}
+  Access key   {{.AccessKey}}
+  Secret key   {{if .Given}}(as given){{else}}{{.SecretKey}}{{end}}
+  API          {{.API}}
+  Data         {{.Dir}}
+
+Try it:
+
+  export AWS_ACCESS_KEY_ID={{word .AccessKey}} AWS_SECRET_ACCESS_KEY={{if .Given}}...{{else}}{{word .SecretKey}}{{end}}
+  aws --endpoint-url {{word .S3}} s3 mb s3://hello
+  {{word .Program}} psql{{if not .DefaultDir}} --data {{word .Dir}}{{end}}
+
+Ctrl-C stops it.
+`))
+
+// printWelcome keeps a secret that the user gave out of the output, which often ends up in a log.
+func (c *cluster) printWelcome(out io.Writer) error {
+	return welcome.Execute(out, struct {
+		S3, API, Dir, Program, AccessKey, SecretKey string
+		Given, DefaultDir                bool
+	}{
+		S3: c.s3.URL(), API: c.api.URL(), Dir: string(c.dir), Program: os.Args[0],
+		AccessKey: c.key.AccessKey, SecretKey: c.key.SecretKey.Reveal(),
+		Given: c.config.AccessKey != "", DefaultDir: c.config.Data == datadir.Default(),
+	})
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// shellWord quotes text so that a shell reads it as one word.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
