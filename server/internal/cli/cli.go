@@ -28,12 +28,17 @@ const (
 )
 
 type commands struct {
-	Psql    psqlCommand    `cmd:"" group:"One machine" help:"Open psql on a database of a running up."`
-	Account accountCommand `cmd:"" group:"Manage" help:"Create, list and delete accounts."`
-	Key     keyCommand     `cmd:"" group:"Manage" help:"Create, list, rotate and revoke access keys."`
-	Quota   quotaCommand   `cmd:"" group:"Manage" help:"Limit what an account or a bucket may store."`
-	Token   tokenCommand   `cmd:"" group:"Cluster" help:"Make the keys and tokens of the APIs."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Up         upCommand         `cmd:"" group:"One machine" help:"Run a whole Howdah, with its own PostgreSQL."`
+	Psql       psqlCommand       `cmd:"" group:"One machine" help:"Open psql on a database of a running up."`
+	Account    accountCommand    `cmd:"" group:"Manage" help:"Create, list and delete accounts."`
+	Key        keyCommand        `cmd:"" group:"Manage" help:"Create, list, rotate and revoke access keys."`
+	Quota      quotaCommand      `cmd:"" group:"Manage" help:"Limit what an account or a bucket may store."`
+	Node       nodeCommand       `cmd:"" group:"Cluster" help:"Run a node of the value store."`
+	Gateway    gatewayCommand    `cmd:"" group:"Cluster" help:"Run an S3 gateway."`
+	Controller controllerCommand `cmd:"" group:"Cluster" help:"Run a controller."`
+	Migrate    migrateCommand    `cmd:"" group:"Cluster" help:"Install or upgrade the databases' schemas."`
+	Token      tokenCommand      `cmd:"" group:"Cluster" help:"Make the keys and tokens of the APIs."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
 
 	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"Least level to log: debug, info, warn or error."`
 	LogFormat string     `default:"text" enum:"text,json" help:"Form of the log on standard error: text or json."`

@@ -60,7 +60,9 @@ func (c nodeCommand) Run(ctx context.Context) error {
 
 type gatewayCommand struct{ service.GatewayConfig }
 
-func (c gatewayCommand) Run(ctx context.Context) error { return service.RunGateway(ctx, c.GatewayConfig) }
+func (c gatewayCommand) Run(ctx context.Context) error {
+	return service.RunGateway(ctx, c.GatewayConfig)
+}
 
 type controllerCommand struct{ service.ControllerConfig }
 

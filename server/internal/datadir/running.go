@@ -8,8 +8,8 @@ import (
 
 // Running says where an up listens.
 type Running struct {
-	S3  string `json:"s3"`
-	API string `json:"api"`
+	S3        string   `json:"s3"`
+	API       string   `json:"api"`
 	Databases []string `json:"databases"` // The first is the one to offer.
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -18,16 +19,15 @@ import (
 	"github.com/howdah-store/howdah/server/internal/protocol"
 )
 
-// Server is a process with an API and a route that says when it is ready.
+// Server is a process that says at /ready when it is.
 type Server struct {
 	*Process
-	URL       string
-	readyPath string
+	URL string
 }
 
-func newServer(t testing.TB, readyPath string, arguments ...string) *Server {
+func newServer(t testing.TB, arguments ...string) *Server {
 	address := Address(t)
-	return &Server{NewProcess(t, append(arguments, "--listen", address)...), "http://" + address, readyPath}
+	return &Server{NewProcess(t, slices.Insert(arguments, 1, "--listen", address)...), "http://" + address}
 }
 
 // Start starts the process, for the first time or again, and waits until it is ready.
@@ -43,7 +43,7 @@ func (s *Server) AwaitReady() {
 	s.Await(func() error {
 		ctx, cancel := context.WithTimeout(s.t.Context(), 5*time.Second)
 		defer cancel()
-		_, err := protocol.Client{BaseURL: s.URL}.Call(ctx, http.MethodGet, s.readyPath, nil, nil)
+		_, err := protocol.Client{BaseURL: s.URL}.Call(ctx, http.MethodGet, "/ready", nil, nil)
 		return err
 	})
 }

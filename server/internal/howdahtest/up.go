@@ -24,7 +24,7 @@ type Up struct {
 // NewUp prepares an up with the flags, in a directory of the given name. Start starts it.
 func NewUp(t testing.TB, dirName string, flags ...string) *Up {
 	data, s3Address := filepath.Join(TempDir(t), dirName), Address(t)
-	server := newServer(t, "/ready", append([]string{"up", "--data", data, "--s3-listen", s3Address}, flags...)...)
+	server := newServer(t, append([]string{"up", "--data", data, "--s3-listen", s3Address}, flags...)...)
 	up := &Up{Server: server, Data: data, S3URL: "http://" + s3Address}
 	t.Cleanup(func() {
 		if up.command != nil { // Only on Linux would PostgreSQL end with a killed parent.

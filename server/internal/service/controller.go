@@ -105,7 +105,7 @@ func (s *Stack) PrepareController(config controller.Config, control *pgxpool.Poo
 // Manage gives the controller its duties to S3's metadata: accounts, the sweep and the robots.
 func (c *Controller) Manage(metadata *Metadata, blobs blob.Store, config Robots) {
 	c.Accounts = account.NewAdmin(metadata.Cluster, c.control, metadata.Keys)
-	c.Accounts.Routes(c.api.Group("/v1/account", httpapi.Require(c.verifier, token.Admin)))
+	c.Accounts.Mount(c.api, c.verifier)
 	c.api.POST("/upcall/v1/sweep", sweepHandler(metadata.Objects), httpapi.Require(c.verifier, token.GenerationsAPI, token.Admin))
 
 	robots := slices.Concat(metadata.Cluster.Robots(), c.Accounts.Robots(),

@@ -17,7 +17,7 @@ import (
 type GatewayConfig struct {
 	S3Listen  string      `name:"s3-listen" default:"127.0.0.1:9000" placeholder:"ADDR" help:"Address of the S3 endpoint."`
 	Listen    string      `default:"127.0.0.1:9003" placeholder:"ADDR" help:"Address of /ready and /metrics."`
-	Control   string      `required:"" placeholder:"URL" help:"The control database."`
+	Control   string      `required:"" placeholder:"CONNINFO" help:"The control database."`
 	NodeToken secret.Text `placeholder:"TOKEN" help:"Token for nodes, of scope blobs. Nodes under --dev need none."`
 
 	TLS
@@ -58,10 +58,12 @@ func RunGateway(ctx context.Context, config GatewayConfig) error {
 
 // StartGateway serves S3 on the listener.
 func (s *Stack) StartGateway(config gateway.Config, listener *Listener, metadata *Metadata, blobs blob.Store) {
+	accounts := account.New(metadata.Cluster, metadata.Keys)
+	s.Go("accounts", accounts.Run)
 	s.Serve("S3", listener, gateway.New(config, gateway.Parts{
 		Cluster:  metadata.Cluster,
 		Blobs:    blobs,
-		Accounts: account.New(metadata.Cluster, metadata.Keys),
+		Accounts: accounts,
 		Keys:     metadata.Keys,
 	}).Handler())
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/howdah-store/howdah/server/internal/account"
+	"github.com/howdah-store/howdah/server/internal/datadir"
+	"github.com/howdah-store/howdah/server/internal/s3err"
 	"github.com/howdah-store/howdah/server/internal/sqlstate"
 )
 
@@ -40,5 +42,16 @@ func (c *cluster) ensureFirstAccount(ctx context.Context) error {
 	if sqlstate.Is(err, sqlstate.InvalidArgument) {
 		return errors.Join(err, c.dir.ForgetFirstKey())
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	key, err := account.New(c.metadata.Cluster, c.metadata.Keys).Key(ctx, c.key.AccessKey)
+	if s3err.Is(err, s3err.InvalidAccessKeyID) {
+		c.key = datadir.Key{} // It has been revoked.
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("read the first account's key: %w", err)
+	}
+	return c.controller.AwaitTimeline(ctx, key.Account.ID, key.Account.Timeline)
 }

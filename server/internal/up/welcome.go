@@ -13,15 +13,18 @@ import (
 var welcome = template.Must(template.New("").Funcs(template.FuncMap{"word": shellWord}).Parse(`Howdah is ready.
 
   S3 endpoint  {{.S3}}
+{{- if .AccessKey}}
   Access key   {{.AccessKey}}
   Secret key   {{if .Given}}(as given){{else}}{{.SecretKey}}{{end}}
+{{- end}}
   API          {{.API}}
   Data         {{.Dir}}
 
 Try it:
-
+{{if .AccessKey}}
   export AWS_ACCESS_KEY_ID={{word .AccessKey}} AWS_SECRET_ACCESS_KEY={{if .Given}}...{{else}}{{word .SecretKey}}{{end}}
   aws --endpoint-url {{word .S3}} s3 mb s3://hello
+{{- end}}
   {{word .Program}} psql{{if not .DefaultDir}} --data {{word .Dir}}{{end}}
 
 Ctrl-C stops it.
@@ -31,7 +34,7 @@ Ctrl-C stops it.
 func (c *cluster) printWelcome(out io.Writer) error {
 	return welcome.Execute(out, struct {
 		S3, API, Dir, Program, AccessKey, SecretKey string
-		Given, DefaultDir                bool
+		Given, DefaultDir                           bool
 	}{
 		S3: c.s3.URL(), API: c.api.URL(), Dir: string(c.dir), Program: os.Args[0],
 		AccessKey: c.key.AccessKey, SecretKey: c.key.SecretKey.Reveal(),
