@@ -51,6 +51,7 @@ func Main() int {
 		kong.Name("howdah"),
 		kong.Description("An S3-compatible object store that PostgreSQL runs. Start with: howdah up"),
 		kong.PostBuild(nameVariables),
+		kong.PostBuild(dropDecidedFlags),
 		kong.Vars{"data": datadir.Default()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}))
 	arguments := os.Args[1:]

@@ -29,6 +29,15 @@ func (c upCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	return up.Run(ctx, c.Config, os.Stdout)
 }
 
+func dropDecidedFlags(parser *kong.Kong) error {
+	for _, command := range parser.Model.Children {
+		if command.Name == "up" {
+			command.Flags = slices.DeleteFunc(command.Flags, func(flag *kong.Flag) bool { return slices.Contains(up.DecidedFlags, flag.Name) })
+		}
+	}
+	return nil
+}
+
 // nodeEnv returns this process's environment, with only those of Howdah's settings that a child
 // node shares with its parent: the log's, and the tuning of nodes.
 func nodeEnv(parsed *kong.Context) []string {

@@ -208,8 +208,8 @@ func (c *Cluster) newServer(arguments ...[]string) *Server {
 func (c *Cluster) NewController(flags ...string) *Server {
 	return c.newServer([]string{
 		"controller", "--control", c.Control.ConnString, "--s3meta", c.S3Meta.ConnString, "--keeper-url", keeperURL,
-		"--master-key", c.masterKey.Reveal(), "--public-key", c.publicKey(), "--node-token", c.Token(token.PageServerAPI),
-		fmt.Sprint("--timeline-safekeeper-count=", min(c.Keepers, 3)),
+		"--master-key", c.masterKey.Reveal(), "--public-key", c.publicKey(), "--jwt-token", c.Token(token.PageServerAPI),
+		"--peer-jwt-token", c.Token(token.ControllerPeer), "--dev", fmt.Sprint("--timeline-safekeeper-count=", min(c.Keepers, 3)),
 	}, c.ControllerFlags, flags)
 }
 

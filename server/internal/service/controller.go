@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -22,6 +23,9 @@ import (
 	"github.com/howdah-store/howdah/server/internal/secret"
 	"github.com/howdah-store/howdah/server/internal/token"
 )
+
+// SafeKeeperCount is the smallest keeper set that outlives the loss of a keeper.
+const SafeKeeperCount = 3
 
 // ControllerConfig holds the flags of a controller process.
 type ControllerConfig struct {
@@ -54,8 +58,11 @@ func RunController(ctx context.Context, config ControllerConfig) error {
 		if err != nil {
 			return err
 		}
-		if err := config.require("node-token", config.Controller.NodeToken != "", token.PageServerAPI); err != nil {
+		if err := config.require("jwt-token", config.Controller.NodeToken != "", token.PageServerAPI); err != nil {
 			return err
+		}
+		if config.Controller.KeeperCount < SafeKeeperCount && !config.Dev {
+			return fmt.Errorf("--timeline-safekeeper-count under %d needs --dev: one lost keeper would lose writes", SafeKeeperCount)
 		}
 		control, err := s.OpenControl(ctx, config.Control)
 		if err != nil {
@@ -70,7 +77,7 @@ func RunController(ctx context.Context, config ControllerConfig) error {
 			if err != nil {
 				return err
 			}
-			prepared.Manage(metadata, blobroute.New(config.Routing, control, string(config.Controller.NodeToken), nil), config.Robots)
+			prepared.Manage(metadata, blobroute.New(config.Routing, control, config.Controller.NodeToken, nil), config.Robots)
 		}
 		prepared.Start(func(ctx context.Context) error { return prepared.Ready(ctx) }, listener)
 		slog.Info("controller is listening", "url", listener.URL())

@@ -10,20 +10,20 @@ import (
 // Guard holds the flags that decide who may call a process's API.
 type Guard struct {
 	PublicKey string `type:"path" placeholder:"FILE" help:"Key that checks callers' tokens; howdah token keygen makes one."`
-	Dev       bool   `help:"Ask callers for no token. Only for a loopback address."`
+	Dev       bool   `help:"Allow what is unsafe in production. Without --public-key, a loopback address then asks for no token."`
 }
 
-// Verifier returns what checks the tokens of requests to the listener: nil under --dev.
+// Verifier returns what checks the tokens of requests to the listener: nil if they need none.
 func (g Guard) Verifier(listener *Listener) (*token.Verifier, error) {
 	switch {
-	case g.Dev && !listener.address().IP.IsLoopback():
-		return nil, fmt.Errorf("--dev turns tokens off, so --listen must be a loopback address, not %s", listener.Addr())
-	case g.Dev:
-		return nil, nil
-	case g.PublicKey == "":
+	case g.PublicKey != "":
+		return token.LoadVerifier(g.PublicKey)
+	case !g.Dev:
 		return nil, errors.New("--public-key is missing: make one with howdah token keygen, or try things out with --dev")
+	case !listener.address().IP.IsLoopback():
+		return nil, fmt.Errorf("--dev turns tokens off, so --listen must be a loopback address, not %s", listener.Addr())
 	}
-	return token.LoadVerifier(g.PublicKey)
+	return nil, nil
 }
 
 // require refuses a missing token for the process's own calls, outside --dev.

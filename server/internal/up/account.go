@@ -46,7 +46,7 @@ func (c *cluster) ensureFirstAccount(ctx context.Context) error {
 		return err
 	}
 	key, err := account.New(c.metadata.Cluster, c.metadata.Keys).Key(ctx, c.key.AccessKey)
-	if s3err.Is(err, s3err.InvalidAccessKeyID) {
+	if errors.Is(err, s3err.InvalidAccessKeyID) {
 		c.key = datadir.Key{} // It has been revoked.
 		return nil
 	}

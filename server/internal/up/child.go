@@ -27,11 +27,14 @@ func superviseNode(ctx context.Context, config service.NodeConfig, env []string)
 	if err != nil {
 		return err
 	}
+	guard := "--public-key=" + config.PublicKey
+	if config.Dev {
+		guard = "--dev"
+	}
 	for {
 		command := exec.CommandContext(ctx, self, "node", "--stop-at-eof",
 			fmt.Sprint("--id=", config.ID), "--data="+config.Data, "--listen="+config.Listen, "--zone="+config.Zone,
-			"--controller="+config.Controller, "--remote="+config.Remote.URL, "--public-key="+config.PublicKey,
-			fmt.Sprint("--dev=", config.Dev))
+			"--controller="+config.Controller, "--remote="+config.Remote.URL, guard)
 		// Other users can read a process's arguments, but not its environment.
 		command.Env = append(slices.Clone(env), "HOWDAH_TOKEN="+config.Token.Reveal(), "HOWDAH_KEEPER_URL="+config.Node.KeeperURL)
 		command.Stderr = os.Stderr

@@ -15,10 +15,15 @@ import (
 )
 
 const (
-	nodeZone      = "local"
-	keeperSetSize = 3
-	keeperURL     = "postgres://" + serviceRole + "@/"
+	nodeZone  = "local"
+	keeperURL = "postgres://" + serviceRole + "@/"
 )
+
+// DecidedFlags are those of its parts' flags that up sets itself, and so does not offer.
+var DecidedFlags = []string{
+	"keeper-url", "timeline-safekeeper-count", "jwt-token", "allow-node-moves", "use-https-pageserver-api",
+	"address-for-peers", "start-as-candidate", "peer-jwt-token",
+}
 
 // startRoles starts the controller, the nodes and the gateway, in the order in which they need
 // each other.
@@ -53,7 +58,7 @@ func (c *cluster) startRoles(ctx context.Context) error {
 
 func (c *cluster) controllerConfig() controller.Config {
 	config := c.config.Controller
-	config.KeeperCount = min(c.shape.Keepers, keeperSetSize)
+	config.KeeperCount = int32(min(c.shape.Keepers, service.SafeKeeperCount))
 	config.AllowNodeMoves = true // Nodes take a new port at each start.
 	config.NodeToken = c.tokens[token.PageServerAPI].Reveal()
 	return config
@@ -66,7 +71,7 @@ func (c *cluster) registerKeepers(ctx context.Context) error {
 			continue
 		}
 		err := c.controller.RegisterKeeper(ctx, controller.Keeper{
-			ID: int64(database.Number), Host: host, Port: int32(port), Database: database.Name(), Zone: database.Name(),
+			ID: int64(database.Number), Host: host, Port: port, Database: database.Name(), Zone: database.Name(),
 		})
 		if err != nil {
 			return fmt.Errorf("register %s: %w", database.Name(), err)

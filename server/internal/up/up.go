@@ -111,7 +111,10 @@ func (c *cluster) listen(ctx context.Context) (err error) {
 }
 
 func (c *cluster) guard() service.Guard {
-	return service.Guard{Dev: c.config.Dev, PublicKey: c.dir.PublicKeyFile()}
+	if c.config.Dev {
+		return service.Guard{Dev: true}
+	}
+	return service.Guard{PublicKey: c.dir.PublicKeyFile()}
 }
 
 func (c *cluster) loadSecrets(context.Context) error {
