@@ -8,7 +8,7 @@ install-tool = CGO_ENABLED=0 GOBIN="$(CURDIR)/$(@D)" go install $(1)@$(lastword 
 .PHONY: build run test lint generate deps tools clean help
 
 build: ## Write bin/howdah
-	CGO_ENABLED=0 go build -o bin/howdah ./server/cmd/howdah
+	go build -o bin/howdah ./server/cmd/howdah
 
 run: build ## Start Howdah; pass flags as in: make run ARGS='--nodes 3'
 	@scripts/install-deps run
