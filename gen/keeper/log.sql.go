@@ -194,8 +194,8 @@ func (q *Queries) Read(ctx context.Context, arg ReadParams) ([]ReadRow, error) {
 	return items, nil
 }
 
-const trim = `-- name: Trim :exec
-SELECT keeper.trim($1::uuid, $2::text, $3::uuid, $4::bigint)
+const trim = `-- name: Trim :one
+SELECT keeper.trim($1::uuid, $2::text, $3::uuid, $4::bigint)::bigint
 `
 
 type TrimParams struct {
@@ -205,12 +205,14 @@ type TrimParams struct {
 	LSN           int64
 }
 
-func (q *Queries) Trim(ctx context.Context, arg TrimParams) error {
-	_, err := q.db.Exec(ctx, trim,
+func (q *Queries) Trim(ctx context.Context, arg TrimParams) (int64, error) {
+	row := q.db.QueryRow(ctx, trim,
 		arg.Identity,
 		arg.TenantShardID,
 		arg.TimelineID,
 		arg.LSN,
 	)
-	return err
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
 }

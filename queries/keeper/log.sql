@@ -25,8 +25,8 @@ FROM keeper.read(
     @after_lsn::bigint, @after_generation::bigint, @max_records::integer
 ) r;
 
--- name: Trim :exec
-SELECT keeper.trim(@identity::uuid, @tenant_shard_id::text, @timeline_id::uuid, @lsn::bigint);
+-- name: Trim :one
+SELECT keeper.trim(@identity::uuid, @tenant_shard_id::text, @timeline_id::uuid, @lsn::bigint)::bigint;
 
 -- name: Fences :many
 SELECT l.tenant_shard_id, l.timeline_id, l.fence FROM keeper.logs l WHERE starts_with(l.tenant_shard_id, @tenant_id::text);

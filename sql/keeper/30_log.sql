@@ -105,18 +105,24 @@ END $$;
 COMMENT ON FUNCTION keeper.read IS
 'Returns a page of records in order of LSN, then generation. Pass the last one to get the next page.';
 
-CREATE FUNCTION keeper.trim(identity uuid, tenant_shard_id text, timeline_id uuid, lsn bigint)
-RETURNS void
+CREATE FUNCTION keeper.trim(
+    identity uuid, tenant_shard_id text, timeline_id uuid, lsn bigint, max_records integer DEFAULT 2000
+)
+RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     wanted bigint := keeper._log_id(identity, tenant_shard_id, timeline_id);
-    last_lsn ALIAS FOR lsn;
+    reached bigint := least(lsn, (
+        SELECT r.lsn FROM keeper.records r WHERE r.log_id = wanted ORDER BY r.lsn OFFSET max_records - 1 LIMIT 1
+    ));
 BEGIN
     -- The log's row comes last, so that appends do not wait for the delete.
-    DELETE FROM keeper.records r WHERE r.log_id = wanted AND r.lsn <= last_lsn;
-    UPDATE keeper.timelines t SET trimmed_lsn = last_lsn WHERE t.id = wanted AND t.trimmed_lsn < last_lsn;
+    DELETE FROM keeper.records r WHERE r.log_id = wanted AND r.lsn <= reached;
+    UPDATE keeper.timelines t SET trimmed_lsn = reached WHERE t.id = wanted AND t.trimmed_lsn < reached;
+    RETURN reached;
 END $$;
 
 COMMENT ON FUNCTION keeper.trim IS
 'Drops the records of all generations up to an LSN, which a validated index must cover (rule 8).
-It needs no fence: such an LSN stays true for ever. A repeat does nothing.';
+It stops after about max_records, and returns the LSN that it reached: call again until that is the one asked for.
+It needs no fence, since such an LSN stays true for ever. A repeat does nothing.';

@@ -112,13 +112,7 @@ func (l *Log) Trim(ctx context.Context, lsn id.LSN) error {
 	set := l.appendSet()
 	results := make(chan error, len(set))
 	for _, m := range set {
-		go func() {
-			results <- l.call(m, func(ctx context.Context, db *keeperdb.Queries) error {
-				return db.Trim(ctx, keeperdb.TrimParams{
-					Identity: m.address.Identity, TenantShardID: l.shard, TimelineID: l.timeline, LSN: int64(lsn),
-				})
-			})
-		}()
+		go func() { results <- l.trim(m, lsn) }()
 	}
 	var failures []error
 	for answered := range set {
@@ -134,6 +128,18 @@ func (l *Log) Trim(ctx context.Context, lsn id.LSN) error {
 		}
 	}
 	return noMajority(failures)
+}
+
+// trim goes in steps, so that no backlog is too large for the timeout.
+func (l *Log) trim(m *member, lsn id.LSN) (err error) {
+	params := keeperdb.TrimParams{Identity: m.address.Identity, TenantShardID: l.shard, TimelineID: l.timeline, LSN: int64(lsn)}
+	for reached := int64(0); reached < params.LSN && err == nil; {
+		err = l.call(m, func(ctx context.Context, db *keeperdb.Queries) (err error) {
+			reached, err = db.Trim(ctx, params)
+			return err
+		})
+	}
+	return err
 }
 
 func noMajority(failures []error) error {

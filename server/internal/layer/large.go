@@ -106,7 +106,7 @@ func (p *pieces) WriteTo(sink io.Writer) (total int64, err error) {
 func (s *Store) OpenLarge(ctx context.Context, keys Keys, entry Entry, offset, length int64) (io.ReadCloser, error) {
 	reader := &blockReader{
 		ctx: ctx, store: s, file: keys.Large(entry), entry: entry, at: offset, end: offset + length,
-		buffer: blockBuffers.Get().(*[blockFrameSize]byte), //nolint:errcheck // The pool holds nothing else.
+		buffer: blockBuffers.Get().(*[blockFrameSize]byte),
 	}
 	reader.next = reader.nextBlock
 	if err := reader.refill(); err != nil && length > 0 {
@@ -138,7 +138,12 @@ func (r *blockReader) nextBlock() (part []byte, err error) {
 	}
 	err = r.store.checked(r.file, func() error {
 		block := r.at / blockSize
+		wasOpen := r.body != nil
 		data, err := r.fetch(block)
+		if err != nil && wasOpen && !errors.Is(err, blob.ErrCorrupt) {
+			r.closeBody() // A slow reader outlasts a connection. Another takes up where it ended.
+			data, err = r.fetch(block)
+		}
 		if err != nil {
 			r.closeBody()
 			return err

@@ -17,13 +17,6 @@ import (
 	"github.com/howdah-store/howdah/server/internal/schema"
 )
 
-// startPlain starts a node straight on the directory, as `howdah up` does.
-func (c *cluster) startPlain() *process {
-	p := &process{c: c, faults: &faults{}}
-	p.run(node.Parts{ID: 1, Dir: c.t.TempDir(), Remote: c.storage, Upcalls: c, Sweeper: c})
-	return p.started()
-}
-
 // benchNode has one keeper, on a server that syncs its commits.
 func benchNode(b *testing.B) *process {
 	c := newCluster(b, 0)
@@ -79,15 +72,6 @@ func (c *cluster) addShards(count int) (shards []id.Shard) {
 		shards = append(shards, shard)
 	}
 	return shards
-}
-
-func (p *process) awaitAttached(shards []id.Shard) {
-	for _, shard := range shards {
-		reached, err := p.WaitLSN(p.c.t.Context(), shard, map[id.Timeline]id.LSN{p.c.timeline: 0}, patience)
-		require.NoError(p.c.t, err)
-		require.True(p.c.t, reached)
-	}
-	p.runDeletions()
 }
 
 // BenchmarkIdleShards measures a node that has attached 10,000 shards, with three keepers each.

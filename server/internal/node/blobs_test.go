@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/howdah-store/howdah/server/internal/blob"
+	"github.com/howdah-store/howdah/server/internal/id"
 	"github.com/howdah-store/howdah/server/internal/layer"
 	"github.com/howdah-store/howdah/server/internal/protocol"
 )
@@ -93,6 +94,7 @@ func TestDeletedBlobsStayDeleted(t *testing.T) {
 	check()
 	p.crash()
 	p = c.start(1)
+	p.awaitAttached([]id.Shard{c.shard})
 	check()
 	p.remove(dead...)
 	p.checkpoint()
@@ -139,8 +141,8 @@ func TestDamageIsNeverServed(t *testing.T) {
 	flipByte(t, filepath.Join(c.storage.Path(), largeKeys[0]), large-1)
 	require.NoError(t, c.storage.Delete(t.Context(), largeKeys[1:]))
 	p = c.start(1)
-	require.ErrorContains(t, p.requireError(blobs[0], blob.ErrCorrupt), layerKey)
-	require.ErrorContains(t, p.requireError(blobs[3], blob.ErrCorrupt), largeKeys[1])
+	p.requireError(blobs[0], blob.ErrCorrupt, layerKey)
+	p.requireError(blobs[3], blob.ErrCorrupt, largeKeys[1])
 	data, err := p.read(blobs[1])
 	require.ErrorIs(t, err, blob.ErrCorrupt)
 	require.ErrorContains(t, err, largeKeys[0])

@@ -166,6 +166,22 @@ func TestAnIndexAboveOurGenerationIsNeverLoaded(t *testing.T) {
 	require.EqualValues(t, 1, slow.describe().RemoteConsistentLSN)
 }
 
+func TestANodeThatWentStaleWhileAttachingDeniesNoBlob(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	blobs := c.first().put(small)
+	overtaken := c.issue(c.shard, 2, protocol.AttachedSingle)
+	c.start(3).attach(protocol.AttachedSingle).stop()
+
+	// As if generation 2 had fenced first, and read the log only after generation 3 trimmed it.
+	_, err := c.keepers[0].Pool.Exec(t.Context(), "UPDATE keeper.timelines SET fence = 1")
+	require.NoError(t, err)
+	p := c.start(2)
+	p.locate(overtaken)
+	require.Zero(t, p.describe().CurrentLogicalSize)
+	p.requireBlobs(blobs...)
+}
+
 func TestAnIndexUploadOfUnknownOutcomeIsTheGenerationsLast(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
@@ -307,7 +323,7 @@ func TestATimelineWithoutAnIndexIsBrokenNotEmpty(t *testing.T) {
 	require.NoError(t, c.storage.Delete(t.Context(), c.keys(layer.IsIndex)))
 
 	p = c.start(1)
-	require.ErrorContains(t, p.requireError(blobs[0], blob.ErrUnavailable), "has no index")
+	p.requireError(blobs[0], blob.ErrUnavailable, "has no index")
 	require.Equal(t, protocol.StateBroken, p.describe().State.Name)
 	require.Empty(t, c.keys(layer.IsIndex))
 }

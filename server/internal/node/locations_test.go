@@ -61,7 +61,7 @@ func TestLiveMigration(t *testing.T) {
 	reached, err = destination.WaitLSN(t.Context(), c.shard, map[id.Timeline]id.LSN{c.timeline: last + 1}, time.Millisecond)
 	require.NoError(t, err)
 	require.False(t, reached)
-	destination.intercept(func(operation, key string, call func() error) error {
+	destination.intercept(func(operation, _ string, call func() error) error {
 		if operation == "get" {
 			return errInjected
 		}

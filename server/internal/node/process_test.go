@@ -3,14 +3,10 @@ package node_test
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
-	"iter"
 	"math/rand/v2"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -19,7 +15,6 @@ import (
 	"github.com/howdah-store/howdah/server/internal/layer"
 	"github.com/howdah-store/howdah/server/internal/node"
 	"github.com/howdah-store/howdah/server/internal/protocol"
-	"github.com/howdah-store/howdah/server/internal/remote"
 )
 
 const (
@@ -63,6 +58,22 @@ func (c *cluster) start(nodeID id.Node) *process { return c.launch(nodeID, c.t.T
 func (p *process) started() *process {
 	<-p.Started()
 	return p
+}
+
+// startPlain starts a node straight on the directory, as `howdah up` does.
+func (c *cluster) startPlain() *process {
+	p := &process{c: c, faults: &faults{}}
+	p.run(node.Parts{ID: 1, Dir: c.t.TempDir(), Remote: c.storage, Upcalls: c, Sweeper: c})
+	return p.started()
+}
+
+func (p *process) awaitAttached(shards []id.Shard) {
+	for _, shard := range shards {
+		reached, err := p.WaitLSN(p.c.t.Context(), shard, map[id.Timeline]id.LSN{p.c.timeline: 0}, patience)
+		require.NoError(p.c.t, err)
+		require.True(p.c.t, reached)
+	}
+	p.runDeletions()
 }
 
 // first starts node 1 and creates the timeline there.
@@ -160,11 +171,13 @@ func (p *process) requireBlobs(blobs ...stored) {
 	}
 }
 
-func (p *process) requireError(b stored, wanted error) error {
+func (p *process) requireError(b stored, wanted error, mentions ...string) {
 	p.c.t.Helper()
 	_, err := p.read(b)
 	require.ErrorIs(p.c.t, err, wanted)
-	return err
+	for _, text := range mentions {
+		require.ErrorContains(p.c.t, err, text)
+	}
 }
 
 func idsOf(blobs []stored) (ids []id.Blob) {
@@ -214,74 +227,4 @@ func isLarge(key string) bool { return strings.Contains(key, "/blobs/") }
 
 func isLayer(key string) bool {
 	return strings.Contains(key, "/timelines/") && !layer.IsIndex(key) && !strings.Contains(key, ".dead")
-}
-
-// faults stands between a node and the world.
-type faults struct {
-	remote.Storage
-	protocol.Upcalls
-	dead atomic.Bool
-	hook atomic.Pointer[hook]
-}
-
-// hook runs in place of a call to remote storage, which it may make now, later or never.
-type hook func(operation, key string, call func() error) error
-
-var errInjected = errors.New("injected fault")
-
-func (f *faults) intercept(h hook) { f.hook.Store(&h) }
-
-func (f *faults) heal() { f.hook.Store(nil) }
-
-func (f *faults) do(operation, key string, call func() error) error {
-	if f.dead.Load() {
-		return errInjected
-	}
-	if h := f.hook.Load(); h != nil {
-		return (*h)(operation, key, call)
-	}
-	return call()
-}
-
-func (f *faults) Put(ctx context.Context, key string, body io.Reader, size int64) error {
-	return f.do("put", key, func() error { return f.Storage.Put(ctx, key, body, size) })
-}
-
-func (f *faults) PutOnce(ctx context.Context, key string, body []byte) error {
-	return f.do("put", key, func() error { return f.Storage.PutOnce(context.WithoutCancel(ctx), key, body) })
-}
-
-func (f *faults) Get(ctx context.Context, key string, offset, length int64) (body io.ReadCloser, _ error) {
-	err := f.do("get", key, func() (err error) {
-		body, err = f.Storage.Get(ctx, key, offset, length)
-		return err
-	})
-	return body, err
-}
-
-func (f *faults) List(ctx context.Context, prefix string) iter.Seq2[remote.Object, error] {
-	if err := f.do("list", prefix, func() error { return nil }); err != nil {
-		return func(yield func(remote.Object, error) bool) { yield(remote.Object{}, err) }
-	}
-	return f.Storage.List(ctx, prefix)
-}
-
-func (f *faults) Delete(ctx context.Context, keys []string) error {
-	return f.do("delete", keys[0], func() error { return f.Storage.Delete(ctx, keys) })
-}
-
-func (f *faults) DropUnfinished(context.Context, time.Time) error { return nil }
-
-func (f *faults) Validate(ctx context.Context, shards []protocol.ShardGeneration) ([]protocol.Validity, error) {
-	if f.dead.Load() {
-		return nil, errInjected
-	}
-	return f.Upcalls.Validate(ctx, shards)
-}
-
-func (f *faults) Renew(ctx context.Context, shard protocol.ShardGeneration) (protocol.Renewal, error) {
-	if f.dead.Load() {
-		return protocol.Renewal{}, errInjected
-	}
-	return f.Upcalls.Renew(ctx, shard)
 }

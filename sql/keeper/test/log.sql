@@ -1,5 +1,5 @@
 BEGIN;
-SELECT plan(21);
+SELECT plan(22);
 
 CREATE FUNCTION pg_temp.shard() RETURNS text RETURN repeat('a', 32) || '-0002';
 CREATE FUNCTION pg_temp.timeline() RETURNS uuid RETURN repeat('b', 32)::uuid;
@@ -34,6 +34,8 @@ SELECT results_eq(
     $$ SELECT lsn::int, generation::int FROM keeper.read(keeper.identity(), pg_temp.shard(), pg_temp.timeline(), 3, 3, 1) $$,
     $$ VALUES (3, 4) $$, 'a page can start between them');
 
+SELECT is(keeper.trim(keeper.identity(), pg_temp.shard(), pg_temp.timeline(), 2, max_records => 1), 1::bigint,
+    'a long trim goes in steps');
 SELECT keeper.trim(keeper.identity(), pg_temp.shard(), pg_temp.timeline(), 2);
 SELECT keeper.trim(keeper.identity(), pg_temp.shard(), pg_temp.timeline(), 1);
 SELECT pg_temp.append(3, '{2}');
