@@ -201,12 +201,7 @@ func newAccount(row s3meta.S3metaAccountList) Account {
 	}
 }
 
-// CheckQuota fails if the account has no room for one more object of the size. An account without
-// a quota costs no call.
+// CheckQuota fails if the account has no room for one more object of the size.
 func (d *Directory) CheckQuota(ctx context.Context, tenant id.Tenant, size int64) error {
-	account, err := d.Account(ctx, tenant)
-	if err != nil || !account.HasQuota {
-		return err
-	}
 	return s3meta.New(d.first).CheckAccountQuota(ctx, s3meta.CheckAccountQuotaParams{AccountID: uuid.UUID(tenant), Bytes: size})
 }

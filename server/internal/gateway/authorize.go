@@ -71,14 +71,12 @@ var bucketPermissions = map[string]acl.Permission{
 
 // objectPermissions are the actions that an object's owner controls, and its ACL can grant.
 var objectPermissions = map[string]acl.Permission{
-	"s3:GetObject":                  acl.Read,
-	"s3:GetObjectVersion":           acl.Read,
-	"s3:GetObjectAttributes":        acl.Read,
-	"s3:GetObjectVersionAttributes": acl.Read,
-	"s3:GetObjectAcl":               acl.ReadACP,
-	"s3:GetObjectVersionAcl":        acl.ReadACP,
-	"s3:PutObjectAcl":               acl.WriteACP,
-	"s3:PutObjectVersionAcl":        acl.WriteACP,
+	"s3:GetObject":           acl.Read,
+	"s3:GetObjectVersion":    acl.Read,
+	"s3:GetObjectAcl":        acl.ReadACP,
+	"s3:GetObjectVersionAcl": acl.ReadACP,
+	"s3:PutObjectAcl":        acl.WriteACP,
+	"s3:PutObjectVersionAcl": acl.WriteACP,
 }
 
 // authorize checks an action on the request's bucket, or on its key if it has one.
@@ -115,6 +113,19 @@ func (g *Gateway) authorizeObject(r *request, action string, bucket *meta.Bucket
 		return wanted.refusal()
 	}
 	return err
+}
+
+// authorizeCopiedTags checks a copy that keeps its source's tags, as if the request had named them.
+func (g *Gateway) authorizeCopiedTags(r *request, from source) error {
+	r.asked = r.Header.Clone()
+	r.asked.Set("X-Amz-Tagging", taggingHeader(from.Tags))
+	if err := g.authorize(r, "s3:PutObject"); err != nil || len(from.Tags) == 0 {
+		return err
+	}
+	if err := g.authorizeObject(r, onVersion("s3:GetObjectTagging", from.at.versionID), from.at.bucket, from.at.key, &from.Object); err != nil {
+		return err
+	}
+	return g.authorize(r, "s3:PutObjectTagging")
 }
 
 // authorizeAccount checks an action that needs no bucket, and that any account may take.

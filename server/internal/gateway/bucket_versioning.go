@@ -110,6 +110,9 @@ func (g *Gateway) putObjectLockConfiguration(r *request) error {
 			return s3err.MalformedXML.Errorf("A Rule needs a DefaultRetention with a Mode, and either Days or Years.")
 		}
 		retention = meta.Retention{Mode: parsed.Mode, Days: asked.Days.OrZero(), Years: asked.Years.OrZero()}
+		if retention.Days == 0 && retention.Years == 0 { // s3meta would take a zero for no period.
+			return s3err.InvalidRetentionPeriod.Errorf("The default retention is at least one day.")
+		}
 	}
 	return g.answerChange(r, http.StatusOK, g.cluster.SetObjectLock(r.Context(), r.bucket, retention))
 }

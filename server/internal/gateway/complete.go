@@ -44,6 +44,9 @@ func (g *Gateway) completeMultipartUpload(r *request) error {
 		err = g.confirmUploadKey(r, upload.Encryption, upload.ChecksumAlgorithm != "")
 	}
 	if err == nil {
+		err = g.admitCompletion(r, upload.ID, completion.Parts)
+	}
+	if err == nil {
 		completion.Checksum, err = g.combineChecksums(r, upload, completion.Parts)
 	}
 	// If the upload is gone, this may be a repeat, which the s3db answers as it did the first time.

@@ -59,6 +59,9 @@ func (g *Gateway) storeContent(r *request, in incoming, key *sse.Key) (content o
 		content.Blob = new(blob.Written)
 		*content.Blob, err = g.blobs.Put(r.Context(), write)
 	}
+	if err == nil && in.size == blob.UnknownSize {
+		err = g.admitWrite(r, verified.Size())
+	}
 	if err != nil {
 		return content, fmt.Errorf("store body: %w", err)
 	}

@@ -88,9 +88,9 @@ func (g *Gateway) describeCopy(r *request, from source) (description objects.Des
 		description.ContentType, description.Headers, description.Metadata = from.ContentType, from.Headers, from.Metadata
 	}
 	if !replaceTags {
-		description.Tags = from.Tags
+		description.Tags, err = from.Tags, g.authorizeCopiedTags(r, from)
 	}
-	return description, nil
+	return description, err
 }
 
 func replaces(header http.Header, directive string) (bool, error) {
