@@ -189,6 +189,30 @@ func TestChangedRequestIsRefused(t *testing.T) {
 	}
 }
 
+// Version 2 signs a text that more than one request can give.
+func TestVersion2URLCannotBeRegrouped(t *testing.T) {
+	signature := signV2(exampleSecret, "GET\n\n\n1175139620\nx-amz-acl:private\nx-amz-tagging:a\n/b/k?response-expires=0&versionId=7")
+	const signed = "x-amz-acl=private&x-amz-tagging=a&response-expires=0&versionId=7"
+	for query, want := range map[string]error{
+		signed:                            nil,
+		signed + "&X-Amz-Acl=public-read": s3err.InvalidArgument,
+		strings.Replace(signed, "&x-amz-tagging=", "%0Ax-amz-tagging:", 1): s3err.InvalidArgument,
+		strings.Replace(signed, "&versionId=", "%26versionId%3D", 1):       s3err.SignatureDoesNotMatch,
+	} {
+		_, err := serveText(t, "GET /b/k?"+query+"&Expires=1175139620&AWSAccessKeyId=k&Signature="+escape(signature)+" HTTP/1.1\nHost: h\n\n", v2Time)
+		require.ErrorIs(t, err, want, query)
+	}
+}
+
+func TestHoistQueryLeavesChecksumsBehind(t *testing.T) {
+	r, err := readRequest(strings.Replace(exampleV2URL, "?", "?x-amz-meta-a=1&x-amz-checksum-crc32=AAAAAA%3D%3D&x-amz-checksum-mode=ENABLED&", 1))
+	require.NoError(t, err)
+	claim, err := Parse(r, v2Time)
+	require.NoError(t, err)
+	claim.HoistQuery()
+	require.Equal(t, http.Header{"X-Amz-Meta-A": {"1"}, "X-Amz-Checksum-Mode": {"ENABLED"}}, r.Header)
+}
+
 func TestAnonymousBodies(t *testing.T) {
 	const chunks = "3\r\nabc\r\n0\r\n\r\n"
 	for _, c := range []struct {

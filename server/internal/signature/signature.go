@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/howdah-store/howdah/server/internal/s3err"
 )
 
@@ -44,6 +46,7 @@ type Claim struct {
 	request   *http.Request
 	path      string // As it was sent, still percent-encoded.
 	query     url.Values
+	hoisted   http.Header // The x-amz-* parameters of a presigned URL.
 	signature string
 	policy    string // What a form signs in place of the request.
 
@@ -85,10 +88,29 @@ func Parse(r *http.Request, now time.Time) (*Claim, error) {
 	default:
 		err = s3err.InvalidArgument.Errorf("The authorization type %.40q is not supported. Use %s.", scheme, V4)
 	}
+	if err == nil && claim.Presigned {
+		claim.hoisted, err = headersInQuery(query)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return claim, nil
+}
+
+// headersInQuery collects the x-amz-* headers that a presigner moved into the query. Each must be
+// one header beyond doubt, or what is verified could differ from what is obeyed.
+func headersInQuery(query url.Values) (http.Header, error) {
+	header := http.Header{}
+	for name, values := range query {
+		if !strings.HasPrefix(strings.ToLower(name), amzPrefix) {
+			continue
+		}
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(strings.Join(values, ",")) || header.Values(name) != nil {
+			return nil, s3err.InvalidArgument.Errorf("The parameter %.80q is spelt in two ways, or holds a character that a header cannot.", name)
+		}
+		header[http.CanonicalHeaderKey(name)] = values
+	}
+	return header, nil
 }
 
 // Verify checks the signature against the access key's secret, in constant time. It reads the
@@ -113,15 +135,19 @@ func (c *Claim) Verify(secret string) error {
 // HoistQuery turns a presigned URL's x-amz-* parameters back into the headers that the signer
 // made them from. Checksums stay behind: SDKs compute them when signing, from an empty body.
 func (c *Claim) HoistQuery() {
-	if !c.Presigned {
-		return
-	}
-	for name, values := range c.query {
-		name = strings.ToLower(name)
-		isChecksum := strings.Contains(name, "-checksum-") && name != "x-amz-checksum-mode" && !strings.HasPrefix(name, "x-amz-meta-")
-		if strings.HasPrefix(name, amzPrefix) && !isChecksum && c.request.Header.Values(name) == nil {
-			c.request.Header[http.CanonicalHeaderKey(name)] = values
+	for name, values := range c.hoisted {
+		if c.request.Header[name] == nil && !isBodyChecksum(name) {
+			c.request.Header[name] = values
 		}
+	}
+}
+
+func isBodyChecksum(name string) bool {
+	switch name {
+	case "X-Amz-Checksum-Mode", "X-Amz-Checksum-Algorithm", "X-Amz-Checksum-Type":
+		return false
+	default:
+		return strings.HasPrefix(name, "X-Amz-Checksum-") || name == "X-Amz-Sdk-Checksum-Algorithm"
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"crypto/sha1"
 	"encoding/base64"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,6 +50,9 @@ func (c *Claim) parseV2URL(now time.Time) error {
 }
 
 func (c *Claim) verifyV2(secret string) bool {
+	if c.v2QueryIsAmbiguous() {
+		return false
+	}
 	header := c.request.Header
 	head := strings.Join([]string{c.request.Method, header.Get("Content-MD5"), header.Get("Content-Type"), c.v2Date, c.v2AmzLines()}, "\n")
 	matches := func(path string) bool {
@@ -71,23 +75,34 @@ func signV2(secret, text string) string {
 // v2AmzLines lists the x-amz-* headers, with those that a presigner moved into the query.
 func (c *Claim) v2AmzLines() string {
 	values := map[string]string{}
-	collect := func(source map[string][]string) {
+	for _, source := range []http.Header{c.hoisted, c.request.Header} {
 		for name, list := range source {
 			if name = strings.ToLower(name); strings.HasPrefix(name, amzPrefix) {
 				values[name] = joinValues(list, strings.TrimSpace)
 			}
 		}
 	}
-	if c.Presigned {
-		collect(c.query)
-	}
-	collect(c.request.Header)
 
 	var lines strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		lines.WriteString(name + ":" + values[name] + "\n")
 	}
 	return lines.String()
+}
+
+// v2QueryIsAmbiguous reports whether a value could pass for the parameters after it. Version 2 signs
+// values decoded, so "a=1&versionId=2" keeps its signature when it is made one value of a.
+func (c *Claim) v2QueryIsAmbiguous() bool {
+	for _, name := range v2Subresources {
+		for _, value := range c.query[name] {
+			for _, pair := range strings.Split(value, "&")[1:] {
+				if hidden, _, _ := strings.Cut(pair, "="); slices.Contains(v2Subresources, hidden) {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 func (c *Claim) v2Query() string {
