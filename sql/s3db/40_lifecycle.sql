@@ -109,7 +109,8 @@ CREATE FUNCTION s3db._lifecycle_entries(
     bucket_id bigint, from_key text, from_place text, end_key text, rules s3db.lifecycle_rule[], max_entries integer,
     OUT key text, OUT place text, OUT version s3db.objects, OUT upload s3db.uploads)
 RETURNS SETOF record
-LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan AS $$
+-- On stale statistics any other scan could sort the rest of the chunk, for every batch.
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 DECLARE
     from_sequence constant bigint := coalesce(s3db._sequence_of(from_place), 0);
     wanted record;

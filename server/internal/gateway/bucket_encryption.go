@@ -39,7 +39,7 @@ type encryptionRule struct {
 	strictxml.Closed
 
 	Default          strictxml.One[defaultEncryption] `xml:"ApplyServerSideEncryptionByDefault"`
-	BucketKeyEnabled bool
+	BucketKeyEnabled strictxml.One[bool]
 	Blocked          strictxml.One[blockedEncryption] `xml:"BlockedEncryptionTypes"`
 }
 
@@ -64,7 +64,7 @@ func (g *Gateway) getBucketEncryption(r *request) error {
 	if settings == nil {
 		return s3err.ServerSideEncryptionConfigurationNotFoundError.Errorf("The bucket has no encryption configuration.")
 	}
-	rule := encryptionRule{BucketKeyEnabled: settings.BucketKeyEnabled}
+	rule := encryptionRule{BucketKeyEnabled: strictxml.Some(settings.BucketKeyEnabled)}
 	if settings.EncryptsByDefault {
 		rule.Default = strictxml.Some(defaultEncryption{SSEAlgorithm: sse.Algorithm})
 	}
@@ -114,7 +114,7 @@ func (rule encryptionRule) settings() (settings s3meta.SetBucketEncryptionParams
 			return settings, s3err.MalformedXML.Errorf("EncryptionType must be %s or NONE.", customerKeyType)
 		}
 	}
-	settings.EncryptsByDefault, settings.BucketKeyEnabled = rule.Default.Present(), rule.BucketKeyEnabled
+	settings.EncryptsByDefault, settings.BucketKeyEnabled = rule.Default.Present(), rule.BucketKeyEnabled.OrZero()
 	return settings, nil
 }
 

@@ -32,7 +32,7 @@ func putRules(t *testing.T, client *gatewaytest.Client, bucket *string, rules ..
 	require.NoError(t, err)
 }
 
-func apply(t *testing.T, store *gatewaytest.Store, at time.Time) int64 {
+func apply(t testing.TB, store *gatewaytest.Store, at time.Time) int64 {
 	t.Helper()
 	removed, err := lifecycle.Apply(t.Context(), store.Cluster, at)
 	require.NoError(t, err)

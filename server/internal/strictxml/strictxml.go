@@ -1,4 +1,4 @@
-// Package strictxml owns two field types that make encoding/xml refuse what it would pass over.
+// Package strictxml owns the field types that make encoding/xml refuse what it would pass over.
 //
 // By itself it skips an element that it does not know, and lets a repeat replace the first. In a
 // configuration that is dangerous: a lifecycle rule with a misspelt filter would empty a bucket.
@@ -7,7 +7,9 @@ package strictxml
 import (
 	"bytes"
 	"encoding/xml"
+	"errors"
 	"fmt"
+	"strconv"
 )
 
 // Closed, embedded in a struct, refuses text, and any child element that no other field takes.
@@ -57,7 +59,11 @@ func (o *One[T]) UnmarshalXML(decoder *xml.Decoder, start xml.StartElement) erro
 	if text, isText := into.(*string); isText {
 		into = &leaf{Text: text}
 	}
-	if err := decoder.DecodeElement(into, &start); err != nil {
+	err := decoder.DecodeElement(into, &start)
+	if unparsed, ok := errors.AsType[*strconv.NumError](err); ok {
+		return fmt.Errorf("<%s> cannot have the value %.60q", start.Name.Local, unparsed.Num)
+	}
+	if err != nil {
 		return fmt.Errorf("in <%s>: %w", start.Name.Local, err)
 	}
 	return nil
