@@ -65,7 +65,7 @@ func (t *Timeline) uploadLarge(ctx context.Context, start layer.Record, rest *ex
 	}
 	if err != nil {
 		t.abandon(t.keys.Large(pointer.Entry(0)).Key)
-		if !errors.Is(err, blob.ErrNoSpace) {
+		if !errors.Is(err, blob.ErrNoSpace) && !errors.Is(err, blob.ErrSlowDown) {
 			err = t.unavailable(err)
 		}
 		return pointer, err
