@@ -129,7 +129,10 @@ BEGIN
         UPDATE control.locations l SET generation = new_generation
         WHERE l.shard_id = shard.id AND l.node_id = shard.generation_node_id AND l.generation = shard.generation;
         RETURN NEXT;
-    ELSIF shard.generation = renew.generation + 1 THEN
+    ELSIF shard.generation = renew.generation + 1 AND NOT EXISTS (
+        SELECT FROM control.locations l
+        WHERE l.shard_id = shard.id AND l.node_id <> shard.generation_node_id AND l.generation = renew.generation
+    ) THEN
         -- This may be the holder itself, which never heard the last answer and now stops for good.
         UPDATE control.locations l SET confirmed = false WHERE l.shard_id = shard.id AND l.node_id = shard.generation_node_id;
         PERFORM control._reconcile(ARRAY[shard.id]);

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	_ "embed"
 	"net/http"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 	"github.com/howdah-store/howdah/server/internal/token"
 )
 
+//go:embed openapi.yaml
+var openAPI []byte
+
 // maxRateLimited bounds the tenants whose recent requests are remembered.
 const maxRateLimited = 100_000
 
@@ -22,6 +26,7 @@ const maxRateLimited = 100_000
 func (c *Controller) Mount(e *echo.Echo) {
 	e.GET("/status", func(r echo.Context) error { return null(r, http.StatusOK, nil) })
 	e.GET("/live", c.live)
+	e.GET("/openapi.yaml", func(r echo.Context) error { return r.Blob(http.StatusOK, "application/yaml", openAPI) })
 
 	upcalls := c.scope(token.GenerationsAPI)
 	e.POST("/upcall/v1/re-attach", c.reAttach, upcalls)

@@ -1,0 +1,579 @@
+openapi: 3.1.0
+info:
+  title: Howdah controller
+  version: "1"
+  description: >-
+    Places tenant shards on nodes and issues their generations. The shapes are those of Neon's storage
+    controller, so a node is a "pageserver", a keeper a "safekeeper" and a zone an "az". Each route
+    names the token scope that it takes; `admin` opens all. Any route may answer 400 for bad input, 401
+    or 403 for a missing or wrong token, and 503 while the control database is down. An answer that is
+    listed without content has the body `null`.
+
+paths:
+  /status:
+    get: {summary: The listener is up, responses: {"200": {description: Always}}}
+  /live:
+    get: {summary: Whether this controller leads, responses: {"200": {description: It does}, "503": {description: It does not}}}
+  /openapi.yaml:
+    get: {summary: This document, responses: {"200": {description: OK, content: {application/yaml: {}}}}}
+
+  /upcall/v1/re-attach:
+    post:
+      summary: Issue a starting node a new generation for each shard that it holds
+      security: &upcall [{token: [generations_api]}]
+      requestBody: {$ref: "#/components/requestBodies/ReAttach"}
+      responses:
+        "200": {$ref: "#/components/responses/ReAttached"}
+        "409": {description: "The registration conflicts, or the node was deleted"}
+        "429": {description: The node starts too often}
+  /upcall/v1/validate:
+    post:
+      summary: Say which generations are the latest
+      security: *upcall
+      requestBody:
+        content: {application/json: {schema: {required: [tenants], properties: {tenants: {items: {$ref: "#/components/schemas/ShardGeneration"}}}}}}
+      responses:
+        200:
+          description: Unknown shards are left out
+          content: {application/json: {schema: {properties: {tenants: {items: {properties: {id: &shard {$ref: "#/components/schemas/ShardId"}, valid: &bool {type: boolean}}}}}}}}
+  /upcall/v1/renew:
+    post:
+      summary: Swap the latest generation for the next
+      security: *upcall
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/ShardGeneration"}}}}
+      responses:
+        200:
+          description: The new generation and its keeper sets
+          content: {application/json: {schema: {properties: {gen: &int {type: integer}, timelines: &keeperSets {items: {$ref: "#/components/schemas/TimelineKeepers"}}}}}}
+        "409": {description: The caller's generation is stale}
+
+  /v1/tenant:
+    post:
+      summary: Create a tenant, or schedule it again
+      security: &api [{token: [pageserverapi]}]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf: [&config {$ref: "#/components/schemas/Config"}]
+              required: [new_tenant_id]
+              properties:
+                new_tenant_id: &id {$ref: "#/components/schemas/Id"}
+                generation: &maybeInt {type: [integer, "null"]}
+                shard_parameters: &sharding {required: [count, stripe_size], properties: {count: {type: integer, maximum: 255}, stripe_size: *int}}
+                placement_policy: &placement {$ref: "#/components/schemas/Placement"}
+      responses:
+        "201": {$ref: "#/components/responses/Created"}
+        "409": {description: Too few nodes; the tenant stays}
+  /v1/tenant/config:
+    put:
+      summary: Replace a tenant's settings
+      security: *api
+      requestBody: &tenantConfig {content: {application/json: {schema: {allOf: [*config], required: [tenant_id], properties: {tenant_id: *id}}}}}
+      responses: &okOrUnknown {"200": &ok {description: Done}, "404": &unknown {$ref: "#/components/responses/Unknown"}}
+    patch:
+      summary: Change some of a tenant's settings; null removes one
+      security: *api
+      requestBody: *tenantConfig
+      responses: *okOrUnknown
+  /v1/tenant/{tenant}:
+    parameters: &ofTenant [&tenant {name: tenant, in: path, required: true, schema: *id}]
+    get:
+      summary: Ask the node of shard 0
+      security: *api
+      responses: &proxied
+        "200": {description: The node's answer, content: {application/json: {}}}
+        "404": *unknown
+        "409": &detached {description: The tenant's policy is not attached}
+        "503": &moving {description: "A shard is not attached yet, or moved meanwhile"}
+    delete:
+      summary: Delete a tenant and its data
+      security: *api
+      responses: {"200": *ok, "404": *unknown, "408": &goesOn {description: Not done yet; the work goes on}, "409": {description: It is an account's}}
+  /v1/tenant/{tenant}/{path}:
+    parameters: [*tenant, {name: path, in: path, required: true, schema: &text {type: string}}]
+    get: {summary: "Ask the node of shard 0, for example about timeline/ID", security: *api, responses: *proxied}
+  /v1/tenant/{tenant}/config:
+    parameters: *ofTenant
+    get:
+      summary: A tenant's settings
+      security: *api
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {properties: {tenant_specific_overrides: *config, effective_config: *config}}}}}
+        "404": *unknown
+  /v1/tenant/{tenant}/location_config:
+    parameters: *ofTenant
+    put:
+      summary: Create or update a tenant as if the cell were one node
+      security: *api
+      requestBody: {content: {application/json: {schema: &location {$ref: "#/components/schemas/Location"}}}}
+      responses:
+        200:
+          description: Its attached shards
+          content: {application/json: {schema: {properties: {shards: {items: {properties: {shard_id: *shard, node_id: *int}}}, stripe_size: *maybeInt}}}}
+        "409": {description: Too few nodes}
+  /v1/tenant/{tenant}/secondary/download:
+    parameters: [*tenant, {name: wait_ms, in: query, schema: *int}]
+    post:
+      summary: Have all secondaries download
+      security: *api
+      responses:
+        "200": {description: All are warm, content: &progress {application/json: {schema: {$ref: "#/components/schemas/Progress"}}}}
+        "202": {description: Some are still downloading, content: *progress}
+        "404": {description: It has no secondaries}
+        "409": {description: All failed}
+  /v1/tenant/{tenant}/timeline:
+    parameters: *ofTenant
+    post:
+      summary: Create a timeline on keepers and nodes
+      security: *api
+      requestBody: {content: {application/json: {schema: {required: [new_timeline_id], properties: {new_timeline_id: *id}}}}}
+      responses:
+        201:
+          description: Shard 0's timeline, with its keepers
+          content:
+            application/json:
+              schema:
+                allOf: [&timeline {$ref: "#/components/schemas/Timeline"}]
+                properties:
+                  safekeepers: {properties: {tenant_id: *id, timeline_id: *id, generation: *int, safekeepers: {items: {properties: {id: *int, hostname: *text}}}}}
+        "404": *unknown
+        "409": {description: "The tenant is not attached, or the id was used before"}
+        "500": {description: Too few keepers}
+        "503": *moving
+  /v1/tenant/{tenant}/timeline/{timeline}:
+    parameters: &ofTimeline [*tenant, {name: timeline, in: path, required: true, schema: *id}]
+    delete:
+      summary: Delete a timeline
+      security: *api
+      responses: {"200": {description: It is gone or never was}, "404": *unknown, "409": {description: "Not done yet, detached, or an account's"}, "503": *moving}
+  /v1/tenant/{tenant}/timeline/{timeline}/safekeeper_migrate:
+    parameters: *ofTimeline
+    post:
+      summary: Move a timeline to other keepers
+      security: *api
+      requestBody: {content: {application/json: {schema: {required: [new_sk_set], properties: {new_sk_set: &ints {type: array, items: *int}}}}}}
+      responses: {"200": *ok, "404": *unknown, "409": {description: Another set is pending}}
+  /v1/tenant/{tenant}/timeline/{timeline}/safekeeper_migrate_abort:
+    parameters: *ofTimeline
+    post:
+      summary: Succeed if no keeper set is pending
+      security: *api
+      responses: {"200": *ok, "404": *unknown, "409": {description: "One is, and cannot be withdrawn"}}
+
+  /control/v1/node:
+    get:
+      summary: List the nodes
+      security: &infra [{token: [infra]}]
+      responses: &nodes {"200": {description: By id, content: {application/json: {schema: {items: &node {$ref: "#/components/schemas/Node"}}}}}}
+    post:
+      summary: Register a node
+      security: *infra
+      requestBody: {content: {application/json: {schema: &register {$ref: "#/components/schemas/Register"}}}}
+      responses:
+        "200": *ok
+        "409": {description: "The id has another address or zone, or was deleted"}
+        "412": {description: It needs an HTTPS port}
+        "503": {description: Its host does not resolve}
+  /control/v1/node/{id}:
+    parameters: &ofMember [&member {name: id, in: path, required: true, schema: *int}]
+    get:
+      summary: Describe a node
+      security: *infra
+      responses: {"200": {description: OK, content: {application/json: {schema: *node}}}, "404": *unknown}
+    delete:
+      summary: Reschedule a node's shards and leave a tombstone, at once
+      security: &admin [{token: [admin]}]
+      responses: {"200": *ok, "409": {description: A shard has nowhere to go}}
+  /control/v1/node/{id}/shards:
+    parameters: *ofMember
+    get:
+      summary: A node's locations; true is a secondary, false an attachment
+      security: *admin
+      responses:
+        200:
+          description: OK
+          content:
+            application/json:
+              schema:
+                properties:
+                  node_id: *int
+                  shards: {items: {properties: {tenant_shard_id: *shard, is_observed_secondary: &maybeBool {type: [boolean, "null"]}, is_intended_secondary: *maybeBool}}}
+  /control/v1/node/{id}/config:
+    parameters: *ofMember
+    put:
+      summary: Set a node's policy, or its availability until the next heartbeat
+      security: *admin
+      requestBody:
+        content:
+          application/json:
+            schema:
+              required: [node_id]
+              properties:
+                node_id: *int
+                availability: &availability {enum: [Active, WarmingUp, Offline]}
+                scheduling: &nodePolicy {enum: [Active, Filling, Pause, PauseForRestart, Draining, Deleting]}
+      responses: {"200": *ok, "404": *unknown, "412": {description: A node operation is running}}
+  /control/v1/node/{id}/drain:
+    parameters: *ofMember
+    put:
+      summary: Move a node's attachments to their secondaries; its policy ends as PauseForRestart
+      security: *infra
+      responses: &begun
+        "202": {description: Begun}
+        "404": *unknown
+        "409": &already {description: It has that policy already}
+        "412": &refused {description: "Another operation runs, no other node is schedulable, or its policy forbids it"}
+        "503": &inactive {description: The node is not active}
+    delete:
+      summary: Cancel a drain
+      security: *infra
+      responses: &cancelled {"202": {description: Cancelled}, "404": *unknown, "412": {description: It is not running}, "503": *inactive}
+  /control/v1/node/{id}/fill:
+    parameters: *ofMember
+    put: {summary: Promote a node's secondaries; its policy ends as Active, security: *infra, responses: *begun}
+    delete: {summary: Cancel a fill, security: *infra, responses: *cancelled}
+  /control/v1/node/{id}/delete:
+    parameters: *ofMember
+    put:
+      summary: Empty a node and leave a tombstone; poll the node until 404
+      security: *admin
+      parameters: [{name: force, in: query, description: Do not wait for the moves, schema: *bool}]
+      responses: {"200": {description: Begun}, "404": *unknown, "409": *already, "412": *refused}
+    delete: {summary: Cancel a node's deletion, security: *infra, responses: *cancelled}
+
+  /control/v1/safekeeper:
+    get:
+      summary: List the keepers
+      security: *infra
+      responses: {"200": {description: By id, content: {application/json: {schema: {items: &keeper {$ref: "#/components/schemas/Keeper"}}}}}}
+  /control/v1/safekeeper/{id}:
+    parameters: *ofMember
+    get:
+      summary: Describe a keeper
+      security: *infra
+      responses: {"200": {description: OK, content: {application/json: {schema: *keeper}}}, "404": *unknown}
+    post:
+      summary: Register a keeper, or change its address
+      security: *infra
+      requestBody: {content: {application/json: {schema: *keeper}}}
+      responses: {"204": {description: "Done, with no body"}}
+  /control/v1/safekeeper/{id}/scheduling_policy:
+    parameters: *ofMember
+    post:
+      summary: Set a keeper's policy
+      security: *admin
+      requestBody:
+        content: {application/json: {schema: {required: [scheduling_policy], properties: {scheduling_policy: &keeperPolicy {enum: [Active, Activating, Pause, Decomissioned]}}}}}
+      responses: *okOrUnknown
+  /control/v1/safekeeper/{id}/replace:
+    parameters: *ofMember
+    post:
+      summary: Decommission a keeper and move its timelines; repeat until both counts are 0
+      security: *admin
+      responses:
+        "200": {description: Its timelines, content: {application/json: {schema: {properties: {moving: *int, skipped: *int}}}}}
+        "404": *unknown
+        "412": {description: No keeper can take over}
+
+  /control/v1/leader:
+    get:
+      summary: The leader, or null
+      security: *admin
+      responses: {"200": {description: OK, content: {application/json: {schema: {properties: {address: *text, started_at: &time {type: string, format: date-time}}}}}}}
+  /control/v1/step_down:
+    put:
+      summary: Stop leading for good
+      security: [{token: [controller_peer]}]
+      parameters: [{name: observed, in: query, description: False for an empty answer, schema: *bool}]
+      responses:
+        200:
+          description: Observed state by shard and node
+          content: {application/json: {schema: {additionalProperties: {properties: {locations: {additionalProperties: {properties: {conf: *location}}}}}}}}
+
+  /control/v1/tenant:
+    get:
+      summary: List the tenants
+      security: *admin
+      parameters: [{name: limit, in: query, schema: *int}, {name: start_after, in: query, schema: *id}]
+      responses: {"200": {description: By id, content: {application/json: {schema: {items: &described {$ref: "#/components/schemas/Tenant"}}}}}}
+  /control/v1/tenant/{tenant}:
+    parameters: *ofTenant
+    get:
+      summary: Describe a tenant
+      security: &scrubber [{token: [scrubber]}]
+      responses: {"200": {description: OK, content: {application/json: {schema: *described}}}, "404": *unknown}
+  /control/v1/tenant/{tenant}/timeline/{timeline}:
+    parameters: *ofTimeline
+    get:
+      summary: Describe a timeline on every shard
+      security: *scrubber
+      responses: {"200": {description: OK, content: {application/json: {schema: {properties: {shards: {items: *timeline}}}}}}, "404": *unknown, "409": *detached, "503": *moving}
+  /control/v1/tenant/{tenant}/timeline/{timeline}/abandon_safekeepers:
+    parameters: *ofTimeline
+    post:
+      summary: Restart a timeline that lost a majority of its keepers
+      security: *admin
+      requestBody: {content: {application/json: {schema: {required: [lost], properties: {lost: *ints, accept_loss: *bool}}}}}
+      responses: {"200": *ok, "404": *unknown, "412": {description: "What may be lost, unless that is accepted; or too few keepers"}}
+  /control/v1/tenant/{tenant}/policy:
+    parameters: *ofTenant
+    put:
+      summary: Set a tenant's placement or scheduling policy
+      security: *admin
+      requestBody: {content: {application/json: {schema: {properties: {placement: *placement, scheduling: &shardPolicy {enum: [Active, Essential, Pause, Stop]}}}}}}
+      responses: *okOrUnknown
+  /control/v1/tenant/{tenant}/shard_split:
+    parameters: *ofTenant
+    put:
+      summary: Split a tenant into a multiple of its shards
+      security: *admin
+      requestBody: {content: {application/json: {schema: {required: [new_shard_count], properties: {new_shard_count: *int, new_stripe_size: *maybeInt}}}}}
+      responses:
+        "200": {description: Its shards, content: {application/json: {schema: {properties: {new_shards: &shards {type: array, items: *shard}}}}}}
+        "404": *unknown
+        "409": {description: "A split or a timeline change is under way, or this split was aborted"}
+  /control/v1/tenant/{tenant}/migrate:
+    parameters: &ofShard [{name: tenant, in: path, required: true, schema: *shard}]
+    put:
+      summary: Move a shard's attachment
+      security: *admin
+      requestBody: &migration
+        content:
+          application/json:
+            schema:
+              required: [node_id]
+              properties:
+                node_id: *int
+                origin_node_id: *maybeInt
+                migration_config: {properties: {override_scheduler: *bool, prewarm: {type: boolean, default: true}}}
+      responses:
+        "200": &empty {description: Done, content: {application/json: {schema: {const: {}}}}}
+        "404": *unknown
+        "408": *goesOn
+        "412": {description: "It is not at the origin, or the scheduler would not choose the target"}
+        "500": &failed {description: A node failed; the work goes on}
+  /control/v1/tenant/{tenant}/migrate_secondary:
+    parameters: *ofShard
+    put:
+      summary: Replace a shard's secondaries by one on the node
+      security: *admin
+      requestBody: *migration
+      responses: {"200": *empty, "404": *unknown, "408": *goesOn, "500": *failed}
+  /control/v1/tenant/{tenant}/cancel_reconcile:
+    parameters: *ofShard
+    put: {summary: Cancel the call in flight for a shard, security: *admin, responses: *okOrUnknown}
+  /control/v1/preferred_azs:
+    put:
+      summary: Set the preferred zones of shards
+      security: *admin
+      requestBody: {content: {application/json: {schema: {propertyNames: *shard, additionalProperties: &maybeText {type: [string, "null"]}}}}}
+      responses: {"200": {description: Those that exist, content: {application/json: {schema: {properties: {updated: *shards}}}}}}
+  /control/v1/metadata_health/update:
+    post:
+      summary: Report a scrub's findings
+      security: *scrubber
+      requestBody:
+        content: {application/json: {schema: {required: [healthy_tenant_shards, unhealthy_tenant_shards], properties: {healthy_tenant_shards: *shards, unhealthy_tenant_shards: *shards}}}}
+      responses: {"200": *empty}
+  /control/v1/metadata_health/unhealthy:
+    get:
+      summary: Shards whose last scrub found a fault
+      security: *admin
+      responses: {"200": {description: OK, content: {application/json: {schema: {properties: {unhealthy_tenant_shards: *shards}}}}}}
+  /control/v1/metadata_health/outdated:
+    post:
+      summary: Shards that have not been scrubbed for a time
+      security: *admin
+      requestBody: {content: {application/json: {schema: {required: [not_scrubbed_for], properties: {not_scrubbed_for: &duration {type: string, examples: [1h 30m]}}}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {properties: {health_records: {items: {properties: {tenant_shard_id: *shard, healthy: *bool, last_scrubbed_at: *time}}}}}}}}
+
+  /debug/v1/attach-hook:
+    post:
+      summary: Issue a generation without calling a node, or with no node detach
+      security: *admin
+      requestBody:
+        content: {application/json: {schema: {required: [tenant_shard_id], properties: {tenant_shard_id: *shard, node_id: *maybeInt, generation_override: *maybeInt, config: *config}}}}
+      responses: {"200": {description: OK, content: {application/json: {schema: {properties: {gen: *maybeInt}}}}}}
+  /debug/v1/inspect:
+    post:
+      summary: A shard's latest generation and its node
+      security: *admin
+      requestBody: {content: {application/json: {schema: {required: [tenant_shard_id], properties: {tenant_shard_id: *shard}}}}}
+      responses: {"200": {description: "Generation and node id, or null", content: {application/json: {schema: {properties: {attachment: {type: [array, "null"], items: *int}}}}}}}
+  /debug/v1/reconcile_all:
+    post:
+      summary: Run one background pass and wait for it
+      security: *admin
+      responses: {"200": {description: How much there was to do; 0 is settled, content: {application/json: {schema: *int}}}, "408": *goesOn, "500": *failed}
+  /debug/v1/consistency_check:
+    post:
+      summary: Check control's tables against each other
+      security: *admin
+      responses: {"200": *ok, "500": {description: "What disagrees, or that a reconcile is running"}}
+  /debug/v1/tenant:
+    get: {summary: Dump every shard, security: *admin, responses: &dump {"200": {description: No stable shape, content: {application/json: {}}}}}
+  /debug/v1/scheduler:
+    get: {summary: Dump the nodes' loads, security: *admin, responses: *dump}
+  /debug/v1/tenant/{tenant}/locate:
+    parameters: *ofTenant
+    get:
+      summary: Where a tenant's shards are meant to be attached
+      security: *admin
+      responses:
+        200:
+          description: OK
+          content:
+            application/json:
+              schema: {properties: {shards: {items: {allOf: [&listeners {$ref: "#/components/schemas/Listeners"}], properties: {shard_id: *shard, node_id: *int}}}, shard_params: *sharding}}
+        "404": *unknown
+  /debug/v1/tenant/{tenant}/timeline/{timeline}/locate:
+    parameters: *ofTimeline
+    get:
+      summary: A timeline's keeper sets
+      security: *admin
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {properties: {generation: *int, sk_set: *ints, new_sk_set: {type: [array, "null"], items: *int}}}}}}
+        "404": *unknown
+  /debug/v1/tenant/{tenant}/drop:
+    parameters: *ofTenant
+    post: {summary: Forget a tenant and leave its data, security: *api, responses: {"200": *ok}}
+  /debug/v1/tenant/{tenant}/import:
+    parameters: *ofTenant
+    post:
+      summary: Rebuild a tenant from remote storage and the keepers
+      security: *api
+      responses: {"200": {$ref: "#/components/responses/Created"}, "404": {description: Remote storage has nothing of it}, "503": {description: A keeper does not answer}}
+  /debug/v1/node/{id}/drop:
+    parameters: *ofMember
+    post: {summary: Leave a tombstone and reschedule nothing, security: *admin, responses: *okOrUnknown}
+  /debug/v1/tombstone:
+    get: {summary: List the deleted nodes, security: *admin, responses: *nodes}
+  /debug/v1/tombstone/{id}:
+    parameters: *ofMember
+    delete: {summary: Free a deleted node's id, security: *admin, responses: {"200": *ok, "404": *unknown, "409": {description: The node is not deleted}}}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, bearerFormat: JWT, description: Signed with Ed25519; its claim `scope` is the role that a route names.}
+  requestBodies:
+    ReAttach:
+      content: {application/json: {schema: {required: [node_id], properties: {node_id: *int, register: *register, empty_local_disk: *bool}}}}
+  responses:
+    Unknown:
+      description: There is no such thing. Every error has this body.
+      content: {application/json: {schema: {properties: {msg: *text}}}}
+    Created:
+      description: Its shards, with their generations from before they were attached
+      content: {application/json: {schema: {properties: {shards: {items: {properties: {shard_id: *shard, node_id: *int, generation: *int}}}}}}}
+    ReAttached:
+      description: All that the node is to hold
+      content:
+        application/json:
+          schema:
+            properties:
+              tenants:
+                items:
+                  properties:
+                    id: *shard
+                    gen: *maybeInt
+                    mode: &mode {enum: [AttachedSingle, AttachedMulti, AttachedStale, Secondary, Detached]}
+                    stripe_size: *int
+                    tenant_conf: *config
+                    timelines: *keeperSets
+  schemas:
+    Id: {type: string, pattern: "^[0-9a-f]{32}$"}
+    ShardId: {type: string, pattern: "^[0-9a-f]{32}(-[0-9a-f]{4})?$", description: "A tenant id, then the shard's number and count unless it is unsharded"}
+    ShardGeneration: {required: [id, gen], properties: {id: *shard, gen: *int}}
+    Placement:
+      oneOf:
+        - {type: object, required: [Attached], properties: {Attached: {type: integer, description: Secondaries beside each attachment}}}
+        - {enum: [Secondary, Detached]}
+    Config:
+      description: Neon's other tenant settings are stored and echoed; an unknown key is refused.
+      properties:
+        checkpoint_distance: *int
+        checkpoint_timeout: *duration
+        compaction_period: *duration
+        compaction_target_size: *int
+        compaction_threshold: *int
+        gc_period: *duration
+        heatmap_period: *duration
+    Location:
+      required: [mode, tenant_conf]
+      properties:
+        mode: *mode
+        generation: *maybeInt
+        secondary_conf: {properties: {warm: *bool}}
+        shard_number: *int
+        shard_count: *int
+        shard_stripe_size: *int
+        tenant_conf: *config
+        timelines: *keeperSets
+    TimelineKeepers:
+      properties:
+        timeline_id: *id
+        keepers: &addresses {items: {properties: {id: *int, host: *text, port: *int, database: *text, identity: {type: string, format: uuid}}}}
+        pending_keepers: *addresses
+        deleting: *bool
+    Progress:
+      properties: {heatmap_mtime: *maybeText, layers_downloaded: *int, layers_total: *int, bytes_downloaded: *int, bytes_total: *int}
+    Timeline:
+      description: As the node describes it, with more fields than these.
+      properties:
+        tenant_id: *shard
+        timeline_id: *id
+        last_record_lsn: &lsn {type: string, examples: [1/16B3748]}
+        remote_consistent_lsn: *lsn
+        remote_consistent_lsn_visible: *lsn
+        current_logical_size: *int
+        generation: *int
+    Listeners:
+      required: [listen_http_addr, listen_http_port, listen_pg_addr, listen_pg_port]
+      properties:
+        listen_http_addr: *text
+        listen_http_port: *int
+        listen_https_port: *maybeInt
+        listen_pg_addr: *text
+        listen_pg_port: *int
+        listen_grpc_addr: *maybeText
+        listen_grpc_port: *maybeInt
+    Register:
+      allOf: [*listeners]
+      required: [node_id, availability_zone_id]
+      properties: {node_id: *int, availability_zone_id: *text, node_ip_addr: *maybeText}
+    Node:
+      allOf: [*listeners]
+      properties: {id: *int, availability: *availability, scheduling: *nodePolicy, availability_zone_id: *text}
+    Keeper:
+      required: [id, host, port, availability_zone_id]
+      properties:
+        id: *int
+        availability_zone_id: *text
+        host: *text
+        port: *int
+        database: {type: string, default: keeper}
+        region_id: *text
+        version: *int
+        http_port: *int
+        https_port: *maybeInt
+        scheduling_policy: {allOf: [*keeperPolicy], readOnly: true}
+        identity: {type: [string, "null"], readOnly: true}
+        fault: {type: [string, "null"], readOnly: true, description: Why its last heartbeat failed}
+        timeline_count: {type: integer, readOnly: true}
+    Tenant:
+      properties: {tenant_id: *id, shards: {items: {$ref: "#/components/schemas/Shard"}}, stripe_size: *int, policy: *placement, config: *config}
+    Shard:
+      properties:
+        tenant_shard_id: *shard
+        node_attached: *maybeInt
+        node_secondary: *ints
+        last_error: *text
+        is_reconciling: *bool
+        is_pending_compute_notification: *bool
+        is_splitting: *bool
+        is_importing: *bool
+        is_stuck: *bool
+        scheduling_policy: *shardPolicy
+        preferred_az_id: *maybeText
