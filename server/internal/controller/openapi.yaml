@@ -369,6 +369,13 @@ paths:
       security: *admin
       requestBody: {content: {application/json: {schema: {propertyNames: *shard, additionalProperties: &maybeText {type: [string, "null"]}}}}}
       responses: {"200": {description: Those that exist, content: {application/json: {schema: {properties: {updated: *shards}}}}}}
+  /control/v1/orphans:
+    get:
+      summary: Tenants and timelines that remote storage has and control does not
+      security: *scrubber
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {items: {properties: {tenant_id: *id, timeline_id: *maybeText}}}}}}
+        "503": {description: No node is active}
   /control/v1/metadata_health/update:
     post:
       summary: Report a scrub's findings

@@ -98,6 +98,7 @@ func (c *Controller) mountOperations(e *echo.Echo) {
 	e.PUT("/control/v1/tenant/:tenant/migrate_secondary", withShard(c.migrateSecondary), admin)
 	e.PUT("/control/v1/tenant/:tenant/cancel_reconcile", withShard(c.cancelReconcile), admin)
 	e.PUT("/control/v1/preferred_azs", c.setPreferredZones, admin)
+	e.GET("/control/v1/orphans", c.listOrphans, scrubber)
 	e.POST("/control/v1/metadata_health/update", c.updateHealth, scrubber)
 	e.GET("/control/v1/metadata_health/unhealthy", c.unhealthyShards, admin)
 	e.POST("/control/v1/metadata_health/outdated", c.outdatedHealth, admin)
