@@ -1,0 +1,49 @@
+package bench_test
+
+import (
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/stretchr/testify/require"
+
+	"github.com/howdah-store/howdah/server/internal/bench"
+	"github.com/howdah-store/howdah/server/internal/gatewaytest"
+	"github.com/howdah-store/howdah/server/internal/pgtest"
+	"github.com/howdah-store/howdah/server/internal/secret"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+func TestRun(t *testing.T) {
+	store := gatewaytest.New(t)
+	client := store.NewAccount(t)
+	config := bench.Config{
+		Endpoint: store.Server.URL, Region: "us-east-1", Objects: 1100,
+		AccessKey: client.Credentials.AccessKeyID, SecretKey: secret.Text(client.Credentials.SecretAccessKey),
+	}
+	requireNoBuckets := func() {
+		buckets, err := client.ListBuckets(t.Context(), &s3.ListBucketsInput{})
+		require.NoError(t, err)
+		require.Empty(t, buckets.Buckets)
+	}
+
+	results, err := bench.Run(t.Context(), config, func(string, int) func() { return func() {} })
+	require.NoError(t, err)
+	require.Len(t, results, 12)
+	for _, result := range results {
+		require.True(t, result.PerSecond > 0 && result.P50 > 0 && result.P50 <= result.P99, "%+v", result)
+	}
+	requireNoBuckets()
+
+	config.Objects = 3
+	_, err = bench.Run(t.Context(), config, func(workload string, _ int) func() {
+		if workload == "GET 4 KiB" {
+			for _, stored := range store.Blobs.All() {
+				stored.Bytes[len(stored.Bytes)-1] ^= 1
+			}
+		}
+		return func() {}
+	})
+	require.ErrorContains(t, err, "not those that were stored")
+	requireNoBuckets()
+}
