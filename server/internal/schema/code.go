@@ -38,7 +38,7 @@ func replaceCode(ctx context.Context, tx pgx.Tx, files fs.FS, wanted record) err
 	if err := tx.QueryRow(ctx, "SELECT ARRAY("+listDrops+")").Scan(&others); err != nil {
 		return err
 	}
-	for _, name := range sqlFiles(files, wanted.kind.CodeDir()) {
+	for _, name := range codeFiles(files, wanted.kind) {
 		text, err := fs.ReadFile(files, name)
 		if err != nil {
 			return err

@@ -50,7 +50,7 @@ func readRecord(ctx context.Context, conn *pgx.Conn) (r record, err error) {
 func recordOf(files fs.FS, kind Kind) (record, error) {
 	migrations := sqlFiles(files, kind.migrationDir())
 	hash := sha256.New()
-	for _, name := range slices.Concat(migrations, sqlFiles(files, kind.CodeDir())) {
+	for _, name := range slices.Concat(migrations, codeFiles(files, kind)) {
 		text, err := fs.ReadFile(files, name)
 		if err != nil {
 			return record{}, err
@@ -75,4 +75,9 @@ func (r record) refuseUnknown(conn *pgx.Conn, binary record) error {
 func sqlFiles(files fs.FS, dir string) []string {
 	names, _ := fs.Glob(files, path.Join(dir, "*.sql")) // Fails only for a malformed pattern.
 	return names
+}
+
+// codeFiles are the kind's own files and then the grants, which all kinds share.
+func codeFiles(files fs.FS, kind Kind) []string {
+	return slices.Concat(sqlFiles(files, kind.CodeDir()), sqlFiles(files, "sql"))
 }
