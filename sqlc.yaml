@@ -1,8 +1,8 @@
 version: "2"
 sql:
   - engine: postgresql
-    schema: [migrations/control/*.sql, sql/control/*.sql]
-    queries: [queries/*.sql, queries/control/*.sql]
+    schema: [migrations/control, sql/control]
+    queries: queries/control
     gen:
       go:
         out: gen/control
@@ -23,17 +23,17 @@ sql:
             - {db_type: pg_catalog.interval, go_type: time.Duration}
             - {db_type: pg_catalog.interval, nullable: true, go_type: {import: time, type: Duration, pointer: true}}
   - engine: postgresql
-    schema: [migrations/keeper/*.sql, sql/keeper/*.sql]
-    queries: [queries/*.sql, queries/keeper/*.sql]
+    schema: [migrations/keeper, sql/keeper]
+    queries: queries/keeper
     gen:
       go: {out: gen/keeper, <<: *options}
   - engine: postgresql
-    schema: [migrations/s3meta/*.sql, sql/s3meta/*.sql]
-    queries: [queries/*.sql, queries/s3meta/*.sql]
+    schema: [migrations/s3meta, sql/s3meta]
+    queries: queries/s3meta
     gen:
       go: {out: gen/s3meta, <<: *options}
   - engine: postgresql
-    schema: [migrations/s3db/*.sql, sql/s3db/*.sql]
-    queries: [queries/*.sql, queries/s3db/*.sql]
+    schema: [migrations/s3db, sql/s3db]
+    queries: queries/s3db
     gen:
       go: {out: gen/s3db, <<: *options}

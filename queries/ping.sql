@@ -1,2 +1,0 @@
--- name: Ping :exec
-SELECT 1;
