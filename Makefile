@@ -16,15 +16,17 @@ run: build ## Start Howdah; pass flags as in: make run ARGS='--nodes 3'
 
 test: deps ## Run all tests; pass flags as in: make test ARGS='-race -run TestSQL'
 	go test -timeout 15m $(ARGS) ./...
+	HOWDAH_ROUTE=router go test -timeout 15m $(ARGS) ./server/internal/gateway
 
 lint: tools ## Check the Go code, and that gen/ is what sqlc writes
 	go vet ./...
 	$(GOLANGCI_LINT) run
 	scripts/check-generated $(SQLC)
 
-generate: $(SQLC) ## Rewrite gen/ from queries/
+generate: $(SQLC) ## Rewrite gen/, and the other files that are derived from the SQL
 	rm -rf gen
 	$(SQLC) generate
+	go test ./server/internal/schema -run TestGenerated -update
 
 deps: ## Install PostgreSQL and the extensions that the tests need
 	@scripts/install-deps test
