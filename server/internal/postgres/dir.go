@@ -9,8 +9,10 @@ import (
 	"strings"
 )
 
+// Superuser is the role that initdb makes.
+const Superuser = "postgres"
+
 const (
-	superuser  = "postgres"
 	port       = 5432 // Only names the socket.
 	socketName = ".s.PGSQL.5432"
 
@@ -43,7 +45,7 @@ func (d Dir) socketDir() string {
 func (d Dir) Address() (string, int) { return d.socketDir(), port }
 
 // ConnString reaches a database as the superuser. pgx, libpq, dblink and PL/Proxy all accept it.
-func (d Dir) ConnString(database string) string { return d.ConnStringAs(superuser, database) }
+func (d Dir) ConnString(database string) string { return d.ConnStringAs(Superuser, database) }
 
 // ConnStringAs reaches a database as a role, which needs no password.
 func (d Dir) ConnStringAs(role, database string) string {

@@ -26,7 +26,7 @@ func (s *Server) initdb(ctx context.Context, lock *os.File) error {
 		return err
 	}
 	arguments := []string{
-		"--pgdata", filepath.Base(draft), "--username", superuser, "--auth-local=trust", "--auth-host=reject",
+		"--pgdata", filepath.Base(draft), "--username", Superuser, "--auth-local=trust", "--auth-host=reject",
 		"--encoding=UTF8", "--locale=C", "--data-checksums", "--no-instructions",
 	}
 	if s.config.Disposable {

@@ -13,9 +13,11 @@ import (
 	"github.com/howdah-store/howdah/server/internal/account"
 	"github.com/howdah-store/howdah/server/internal/blob"
 	"github.com/howdah-store/howdah/server/internal/blobroute"
+	"github.com/howdah-store/howdah/server/internal/bucketkey"
 	"github.com/howdah-store/howdah/server/internal/controller"
 	"github.com/howdah-store/howdah/server/internal/httpapi"
 	"github.com/howdah-store/howdah/server/internal/keeper"
+	"github.com/howdah-store/howdah/server/internal/lifecycle"
 	"github.com/howdah-store/howdah/server/internal/meta"
 	"github.com/howdah-store/howdah/server/internal/objects"
 	"github.com/howdah-store/howdah/server/internal/protocol"
@@ -32,6 +34,8 @@ type ControllerConfig struct {
 	Listen    string   `default:"127.0.0.1:9001" placeholder:"ADDR" help:"Address of the API."`
 	Control   string   `required:"" placeholder:"CONNINFO" help:"The control database."`
 	S3metas   []string `name:"s3meta" sep:"none" placeholder:"CONNINFO" help:"An s3meta database; repeat the flag for several. Without any, there are no accounts and no robots."`
+	Router    string   `placeholder:"CONNINFO" help:"A router database, to be told where the s3metas are."`
+	OwnerRole string   `name:"s3meta-owner" placeholder:"ROLE" help:"The role that rebuilds s3meta's indexes, if not the one in --s3meta."`
 	KeeperURL string   `placeholder:"URL" help:"User, password and TLS settings for all keepers, as a postgres:// URL."`
 
 	Guard
@@ -73,7 +77,7 @@ func RunController(ctx context.Context, config ControllerConfig) error {
 			return err
 		}
 		if len(config.S3metas) > 0 {
-			metadata, err := s.OpenMetadata(ctx, meta.Config{S3metas: config.S3metas}, config.Secrets)
+			metadata, err := s.JoinMetadata(ctx, meta.Config{S3metas: config.S3metas, Router: config.Router, OwnerRole: config.OwnerRole}, config.Secrets)
 			if err != nil {
 				return err
 			}
@@ -116,7 +120,11 @@ func (c *Controller) Manage(metadata *Metadata, blobs blob.Store, config Robots)
 	c.api.POST("/upcall/v1/sweep", sweepHandler(metadata.Objects), httpapi.Require(c.verifier, token.GenerationsAPI, token.Admin))
 
 	robots := slices.Concat(metadata.Cluster.Robots(), c.Accounts.Robots(),
-		[]robot.Robot{metadata.Objects.DeleteRobot(config.Garbage, blobs)})
+		[]robot.Robot{
+			metadata.Objects.DeleteRobot(config.Garbage, blobs),
+			lifecycle.Robot(metadata.Cluster),
+			bucketkey.Robot(metadata.Cluster, metadata.Keys),
+		})
 	c.WhileLeading(func(ctx context.Context) error { return robot.Run(ctx, metadata.Cluster.First(), robots...) })
 }
 

@@ -56,6 +56,22 @@ func (s *Stack) OpenMetadata(ctx context.Context, config meta.Config, secrets se
 	return &Metadata{Cluster: cluster, Keys: keys, Objects: objects.New(cluster)}, nil
 }
 
+// JoinMetadata is OpenMetadata that also tells the s3metas, and the router if there is one, where
+// the s3metas are now.
+func (s *Stack) JoinMetadata(ctx context.Context, config meta.Config, secrets secret.Config) (*Metadata, error) {
+	metadata, err := s.OpenMetadata(ctx, config, secrets)
+	if err != nil {
+		return nil, err
+	}
+	if err := metadata.Cluster.Join(ctx); err != nil || config.Router == "" {
+		return metadata, err
+	}
+	if err := metadata.Cluster.AttachRouter(ctx, config.Router); err != nil {
+		return nil, fmt.Errorf("router: %w", err)
+	}
+	return metadata, nil
+}
+
 func checkSchema(ctx context.Context, pool *pgxpool.Pool, kind schema.Kind) error {
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return schema.Check(ctx, conn.Conn(), kind) })

@@ -16,7 +16,7 @@ import (
 )
 
 // serviceRole is what the gateway, the controller and the nodes log in as.
-const serviceRole = "postgres"
+const serviceRole = "howdah_service"
 
 // metaConnections is the size of the pool to each metadata database.
 const metaConnections = 16
@@ -93,13 +93,12 @@ func (c *cluster) installDatabases(ctx context.Context) error {
 func (c *cluster) openMetadata(ctx context.Context) (err error) {
 	config := meta.Config{
 		S3metas: []string{c.connString(datadir.Database{Kind: schema.S3Meta})},
-		Router:  c.connString(datadir.Database{Kind: schema.Router}),
-		Route:   c.config.Route, Connections: metaConnections,
+		Route:   c.config.Route, Connections: metaConnections, OwnerRole: postgres.Superuser,
 	}
-	if c.metadata, err = c.stack.OpenMetadata(ctx, config, c.config.Secrets); err != nil {
-		return err
+	if c.hasRouter {
+		config.Router = c.connString(datadir.Database{Kind: schema.Router})
 	}
-	if err := c.metadata.Cluster.Join(ctx); err != nil {
+	if c.metadata, err = c.stack.JoinMetadata(ctx, config, c.config.Secrets); err != nil {
 		return err
 	}
 	for _, database := range c.databases() {
