@@ -6,9 +6,9 @@
 package gatewaytest
 
 import (
-	"context"
 	"fmt"
 	"net/http/httptest"
+	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,8 +23,8 @@ import (
 	"github.com/howdah-store/howdah/server/internal/gateway"
 	"github.com/howdah-store/howdah/server/internal/id"
 	"github.com/howdah-store/howdah/server/internal/meta"
+	"github.com/howdah-store/howdah/server/internal/metatest"
 	"github.com/howdah-store/howdah/server/internal/pgtest"
-	"github.com/howdah-store/howdah/server/internal/schema"
 	"github.com/howdah-store/howdah/server/internal/secret"
 )
 
@@ -44,29 +44,20 @@ type Store struct {
 	names atomic.Int64
 }
 
-// New starts a store that lasts as long as the test.
+// New starts a store that lasts as long as the test. With HOWDAH_ROUTE=router its gateway reaches
+// the s3dbs through a router.
 func New(t testing.TB) *Store {
 	t.Helper()
-	store := &Store{S3meta: pgtest.New(t, schema.S3Meta), Blobs: &Blobs{}}
+	metadata := metatest.New(t, metatest.Shape{S3metas: 1, S3dbs: 2, Route: os.Getenv("HOWDAH_ROUTE")})
+	store := &Store{S3meta: metadata.S3metaDBs[0], S3dbs: metadata.S3dbs, Cluster: metadata.Cluster, Blobs: &Blobs{}}
 	var err error
-	store.Cluster, err = meta.Open(t.Context(), meta.Config{S3metas: []string{store.S3meta.ConnString}})
-	require.NoError(t, err)
-	require.NoError(t, store.Cluster.Join(t.Context()))
-	for number := int32(1); number <= 2; number++ {
-		s3db := pgtest.New(t, schema.S3DB)
-		store.S3dbs = append(store.S3dbs, s3db)
-		require.NoError(t, store.Cluster.AddS3db(t.Context(), number, s3db.ConnString, ""))
-	}
-	t.Cleanup(store.Cluster.Close)
 	store.Keys, err = secret.NewKeyring(secret.Config{MasterKeys: []secret.Text{secret.GenerateMasterKey()}})
 	require.NoError(t, err)
 
 	accounts := account.New(store.Cluster, store.Keys)
 	var listeners sync.WaitGroup
 	t.Cleanup(listeners.Wait)
-	for _, run := range []func(context.Context) error{store.Cluster.Run, accounts.Run} {
-		listeners.Go(func() { assert.NoError(t, run(t.Context())) })
-	}
+	listeners.Go(func() { assert.NoError(t, accounts.Run(t.Context())) })
 
 	handler := gateway.New(
 		gateway.Config{Domains: []string{Domain}, Region: "us-east-1"},
