@@ -34,6 +34,7 @@ type commands struct {
 	Key        keyCommand        `cmd:"" group:"Manage" help:"Create, list, rotate and revoke access keys."`
 	Quota      quotaCommand      `cmd:"" group:"Manage" help:"Limit what an account or a bucket may store."`
 	Scrub      scrubCommand      `cmd:"" group:"Manage" help:"List tenants and timelines in remote storage that control does not know."`
+	Bench      benchCommand      `cmd:"" group:"Manage" help:"Measure the speed of any S3 endpoint."`
 	Node       nodeCommand       `cmd:"" group:"Cluster" help:"Run a node of the value store."`
 	Gateway    gatewayCommand    `cmd:"" group:"Cluster" help:"Run an S3 gateway."`
 	Controller controllerCommand `cmd:"" group:"Cluster" help:"Run a controller."`
