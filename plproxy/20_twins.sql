@@ -57,7 +57,7 @@ LANGUAGE plproxy AS $$ CONNECT s3._reader_of(bucket_id, key); $$;
 COMMENT ON FUNCTION s3db.disk_usage IS 'Calls the function of this name on the s3db that holds the key.';
 
 CREATE FUNCTION s3db.find_objects(
-    bucket_id bigint, INOUT key text, prefix text, sizes int8range, modified tstzrange,
+    bucket_id bigint, INOUT key text, prefix text, key_like text, sizes int8range, modified tstzrange,
     content_type_like text, with_metadata hstore, with_tags hstore, largest_first boolean,
     max_keys integer, OUT outcome s3db.outcome, OUT size bigint,
     OUT last_modified timestamp with time zone, OUT content_type text, OUT metadata hstore,

@@ -96,6 +96,29 @@ END $$;
 
 COMMENT ON FUNCTION s3.set_legal_hold IS 'Places or lifts a legal hold on a version.';
 
+CREATE FUNCTION s3.list_parts(bucket text, key text, upload_id text)
+RETURNS TABLE (part_number integer, size bigint, etag text, last_modified timestamptz)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    id constant bigint := s3._bucket_id(bucket);
+    outcome s3db.outcome;
+    retries integer := 0;
+BEGIN
+    LOOP
+        FOR outcome, part_number, size, etag, last_modified IN
+            SELECT p.outcome, p.part_number, p.size, p.etag, p.last_modified
+            FROM s3db.list_parts(id, s3._require_key(key), upload_id, max_parts => s3._row_limit(NULL)) p
+        LOOP
+            retries := s3._retries(outcome, key, retries);
+            CONTINUE WHEN retries > 0;
+            RETURN NEXT;
+        END LOOP;
+        EXIT WHEN NOT FOUND OR retries = 0;
+    END LOOP;
+END $$;
+
+COMMENT ON FUNCTION s3.list_parts IS 'The parts of a multipart upload, by number.';
+
 CREATE FUNCTION s3.abort_upload(bucket text, key text, upload_id text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE

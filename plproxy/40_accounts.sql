@@ -54,6 +54,13 @@ $$;
 
 COMMENT ON FUNCTION s3.create_access_key IS 'Makes a key that works at once. Its secret is shown only this once.';
 
+CREATE FUNCTION s3.rotate_access_key(old_key text, overlap interval DEFAULT '1 day', OUT access_key text, OUT secret_key text)
+LANGUAGE plproxy AS $$
+    CLUSTER 's3meta'; RUN ON 0; TARGET s3meta.rotate_access_key;
+$$;
+
+COMMENT ON FUNCTION s3.rotate_access_key IS 'Makes a key with the rights of another, which works on for the overlap.';
+
 CREATE FUNCTION s3.delete_access_key(access_key text) RETURNS void
 LANGUAGE plproxy AS $$
     CLUSTER 's3meta'; RUN ON 0; TARGET s3meta.delete_access_key;

@@ -71,9 +71,28 @@ $$;
 
 COMMENT ON FUNCTION s3.set_object_lock IS 'Turns a versioned bucket''s object lock on for good, and replaces its default retention.';
 
-CREATE FUNCTION s3.set_bucket_tags(bucket text, keys text[], "values" text[]) RETURNS void
+CREATE FUNCTION s3._set_bucket_tags(bucket text, keys text[], "values" text[]) RETURNS void
 LANGUAGE plproxy AS $$
     CLUSTER 's3meta'; RUN ON s3._home_of_name(bucket); TARGET s3meta.set_bucket_tags;
 $$;
 
-COMMENT ON FUNCTION s3.set_bucket_tags IS 'Replaces a bucket''s tags. Empty arrays delete them.';
+COMMENT ON FUNCTION s3._set_bucket_tags IS 'Replaces a bucket''s tags on its s3meta.';
+
+CREATE FUNCTION s3.set_bucket_tags(bucket text, tags hstore) RETURNS void
+LANGUAGE sql AS $$
+    SELECT s3._set_bucket_tags(bucket, akeys(coalesce(tags, '')), avals(coalesce(tags, '')))
+$$;
+
+COMMENT ON FUNCTION s3.set_bucket_tags IS 'Replaces a bucket''s tags. NULL deletes them.';
+
+CREATE FUNCTION s3._bucket_tags() RETURNS TABLE (bucket text, key text, value text)
+LANGUAGE plproxy AS $$
+    CLUSTER s3._for_reading('s3meta'); RUN ON ALL;
+    SELECT t.bucket, t.key, t.value FROM s3meta.bucket_tag_list t;
+$$;
+
+COMMENT ON FUNCTION s3._bucket_tags IS 'The bucket tags of all s3metas.';
+
+CREATE VIEW s3.bucket_tags AS SELECT t.* FROM s3._bucket_tags() t ORDER BY t.bucket COLLATE "C", t.key COLLATE "C";
+
+COMMENT ON VIEW s3.bucket_tags IS 'The tags of every bucket.';

@@ -15,9 +15,10 @@ $$;
 
 COMMENT ON FUNCTION s3.drain_s3db IS 'Has the balancer move every chunk off an s3db. False takes that back.';
 
-CREATE FUNCTION s3.remove_s3db(number integer) RETURNS SETOF void
+CREATE FUNCTION s3.remove_s3db(number integer, is_lost boolean DEFAULT false) RETURNS SETOF void
 LANGUAGE plproxy AS $$
     CLUSTER 's3meta'; RUN ON ALL; TARGET s3meta.remove_s3db;
 $$;
 
-COMMENT ON FUNCTION s3.remove_s3db IS 'Forgets a drained s3db. Raises ZH003 while it has chunks or blobs to delete.';
+COMMENT ON FUNCTION s3.remove_s3db IS
+'Forgets a drained s3db. Raises ZH003 while it has chunks or, unless it is_lost, blobs to delete.';

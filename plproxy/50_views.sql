@@ -56,18 +56,20 @@ FROM s3._balance() b GROUP BY b.s3db ORDER BY b.s3db;
 COMMENT ON VIEW s3.balance IS 'What each s3db holds, and its share of all objects.';
 
 CREATE FUNCTION s3._s3db_health() RETURNS TABLE (
-    s3db integer, queued_blobs bigint, oldest_queued interval, unfolded_deltas bigint, ranges_to_purge bigint
+    s3db integer, queued_blobs bigint, oldest_queued interval, unfolded_deltas bigint, ranges_to_purge bigint,
+    arriving_objects bigint
 )
 LANGUAGE plproxy AS $$
     CLUSTER s3._for_reading('s3db'); RUN ON ALL;
-    SELECT h.s3db, h.queued_blobs, h.oldest_queued, h.unfolded_deltas, h.ranges_to_purge FROM s3db.health h;
+    SELECT h.s3db, h.queued_blobs, h.oldest_queued, h.unfolded_deltas, h.ranges_to_purge, h.arriving_objects FROM s3db.health h;
 $$;
 
 COMMENT ON FUNCTION s3._s3db_health IS 'The view s3db.health of every s3db.';
 
 CREATE VIEW s3.queues AS SELECT h.* FROM s3._s3db_health() h ORDER BY h.s3db;
 
-COMMENT ON VIEW s3.queues IS 'The work that waits for robots on each s3db: first the delete queue''s depth and age.';
+COMMENT ON VIEW s3.queues IS
+'The work that waits for robots on each s3db, first the delete queue''s depth and age, and how far moves to it have come.';
 
 CREATE FUNCTION s3._open_operations() RETURNS TABLE (s3db integer, operation text, prepared_at timestamptz)
 LANGUAGE plproxy AS $$

@@ -42,7 +42,7 @@ CREATE TYPE s3.found_object AS (
 );
 
 CREATE FUNCTION s3._search(
-    bucket text, prefix text, sizes int8range, modified tstzrange, content_type_like text,
+    bucket text, prefix text, key_like text, sizes int8range, modified tstzrange, content_type_like text,
     with_metadata hstore, with_tags hstore, largest_first boolean, max_keys integer
 ) RETURNS SETOF s3.found_object
 LANGUAGE plpgsql STABLE AS $$
@@ -63,8 +63,8 @@ BEGIN
         place := coalesce(prefix, '');
         WHILE id IS NOT NULL AND place IS NOT NULL AND room > 0 LOOP
             FOR o IN
-                SELECT f.* FROM s3db.find_objects(id, place, coalesce(prefix, ''), sizes, modified, content_type_like,
-                    with_metadata, with_tags, largest_first, room) f
+                SELECT f.* FROM s3db.find_objects(id, place, coalesce(prefix, ''), key_like, sizes, modified,
+                    content_type_like, with_metadata, with_tags, largest_first, room) f
             LOOP
                 retries := s3._retries(o.outcome, place, retries);
                 CONTINUE WHEN o.key IS NULL;
@@ -81,7 +81,8 @@ COMMENT ON FUNCTION s3._search IS
 'The first max_keys matches in one bucket or all; with largest_first, the largest max_keys of each chunk.';
 
 CREATE FUNCTION s3.find(
-    bucket text DEFAULT NULL, prefix text DEFAULT '', min_size bigint DEFAULT NULL, max_size bigint DEFAULT NULL,
+    bucket text DEFAULT NULL, prefix text DEFAULT '', key_like text DEFAULT NULL,
+    min_size bigint DEFAULT NULL, max_size bigint DEFAULT NULL,
     older_than interval DEFAULT NULL, newer_than interval DEFAULT NULL, content_type text DEFAULT NULL,
     metadata hstore DEFAULT NULL, tags hstore DEFAULT NULL, max_keys integer DEFAULT 1000
 ) RETURNS SETOF s3.found_object
@@ -92,19 +93,19 @@ BEGIN
             HINT = 'min_size must not exceed max_size, nor older_than newer_than.';
     END IF;
     RETURN QUERY
-    SELECT f.* FROM s3._search(bucket, prefix, int8range(min_size, max_size, '[]'),
+    SELECT f.* FROM s3._search(bucket, prefix, key_like, int8range(min_size, max_size, '[]'),
         tstzrange(statement_timestamp() - newer_than, statement_timestamp() - older_than, '[]'),
         content_type, metadata, tags, false, max_keys) f;
 END $$;
 
 COMMENT ON FUNCTION s3.find IS
-'Current objects that pass every filter given, in one bucket or all, by bucket and key. content_type is
-an ILIKE pattern; metadata and tags must be among the object''s. A NULL max_keys finds all.';
+'Current objects that pass every filter given, in one bucket or all, by bucket and key. key_like and
+content_type are ILIKE patterns; metadata and tags must be among the object''s. A NULL max_keys finds all.';
 
 CREATE FUNCTION s3.largest(bucket text DEFAULT NULL, prefix text DEFAULT '', max_keys integer DEFAULT 10)
 RETURNS SETOF s3.found_object
 LANGUAGE sql STABLE AS $$
-    SELECT f.* FROM s3._search(bucket, prefix, NULL, NULL, NULL, NULL, NULL, true, max_keys) f
+    SELECT f.* FROM s3._search(bucket, prefix, NULL, NULL, NULL, NULL, NULL, NULL, true, max_keys) f
     ORDER BY f.size DESC, f.bucket COLLATE "C", f.key COLLATE "C" LIMIT s3._row_limit(max_keys)
 $$;
 

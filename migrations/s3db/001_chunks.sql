@@ -45,6 +45,7 @@ CREATE TABLE s3db.ranges (
     state     s3db.range_state NOT NULL,
     watermark timestamptz NOT NULL DEFAULT 'epoch', -- No older blob may be committed (rule 2).
     move      text UNIQUE,               -- The operation that is copying this range in or out.
+    copied    bigint NOT NULL DEFAULT 0, -- Objects and versions that have arrived, some perhaps twice.
     UNIQUE (bucket_id, start_key),
     CHECK (start_key < end_key),
     CONSTRAINT ranges_never_overlap

@@ -25,6 +25,7 @@ SELECT is(pg_temp.keys(call), keys, call) FROM (VALUES
     ($$s3.list_objects('files', max_keys => 0)$$, NULL),
     ($$s3.list_versions('files', 'docs/', 'docs/1')$$, 'docs/2 docs/old/3'),
     ($$s3.find('files', min_size => 20, max_size => 300)$$, 'docs/2 docs/old/3'),
+    ($$s3.find(key_like => '%{É}')$$, 'it''s \ "odd", {é}'),
     ($$s3.find(content_type => 'IMAGE/%')$$, 'Z docs/2'),
     ($$s3.find('files', metadata => 'by=>ann')$$, 'docs/1'),
     ($$s3.find('files', 'docs/', newer_than => '1 hour', max_keys => 2)$$, 'docs/1 docs/2'),
@@ -43,6 +44,8 @@ SELECT is(pg_temp.keys($$s3.find(tags => 'keep=>yes')$$), 'docs/2', 'a tag is fo
 
 SELECT upload_id FROM s3db.create_upload(s3._bucket_id('files'), 'big') \gset
 SELECT is(pg_temp.keys($$s3.list_uploads('files')$$), 'big', 'an upload is listed');
+SELECT s3db.put_part(s3._bucket_id('files'), 'big', :'upload_id', n, 0, 'etag') FROM unnest('{7,2}'::integer[]) n;
+SELECT is(ARRAY(SELECT part_number FROM s3.list_parts('files', 'big', :'upload_id')), '{2,7}', 'with its parts');
 SELECT s3.abort_upload('files', 'big', :'upload_id');
 SELECT is(pg_temp.keys($$s3.list_uploads('files')$$), NULL, 'until it is aborted');
 

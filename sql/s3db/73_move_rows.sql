@@ -110,6 +110,7 @@ CREATE FUNCTION s3db.import_rows(move text, table_name text, table_rows text) RE
 LANGUAGE plpgsql AS $$
 DECLARE
     span constant s3db.ranges := s3db._moving_range(move, 'arriving');
+    imported bigint;
 BEGIN
     IF table_name <> ALL (s3db._moving_tables()) THEN
         RAISE 'table "%" does not move with chunks', table_name
@@ -119,6 +120,8 @@ BEGIN
         'INSERT INTO s3db.%1$I SELECT * FROM unnest($1::s3db.%1$I[]) t WHERE t.bucket_id = $2 AND $3 @> t.key',
         table_name)
     USING table_rows, span.bucket_id, s3db.key_range(span.start_key, span.end_key);
+    GET DIAGNOSTICS imported = ROW_COUNT;
+    UPDATE s3db.ranges r SET copied = r.copied + imported WHERE r.id = span.id AND table_name IN ('objects', 'versions');
 END $$;
 
 COMMENT ON FUNCTION s3db.import_rows IS

@@ -30,8 +30,8 @@ COMMENT ON FUNCTION s3db.disk_usage IS
 'For s3.du: totals by common prefix in the chunk that holds key, from key on.';
 
 CREATE FUNCTION s3db.find_objects(
-    bucket_id bigint, INOUT key text, prefix text, sizes int8range, modified tstzrange, content_type_like text,
-    with_metadata hstore, with_tags hstore, largest_first boolean, max_keys integer,
+    bucket_id bigint, INOUT key text, prefix text, key_like text, sizes int8range, modified tstzrange,
+    content_type_like text, with_metadata hstore, with_tags hstore, largest_first boolean, max_keys integer,
     OUT outcome s3db.outcome, OUT size bigint, OUT last_modified timestamptz, OUT content_type text,
     OUT metadata hstore, OUT tags hstore, OUT resume_at text
 ) RETURNS SETOF record
@@ -44,6 +44,7 @@ BEGIN
     SELECT o.key, find_objects.outcome, o.size, o.last_modified, o.content_type, o.metadata, o.tags, NULL::text
     FROM s3db.objects o
     WHERE o.bucket_id = find_objects.bucket_id AND o.key >= span.low AND o.key < span.high
+      AND (key_like IS NULL OR o.key COLLATE "default" ILIKE key_like) -- Under "C" only ASCII has cases.
       AND (sizes IS NULL OR sizes @> o.size)
       AND (modified IS NULL OR modified @> o.last_modified)
       AND (content_type_like IS NULL OR o.content_type ILIKE content_type_like)

@@ -217,7 +217,7 @@ BEGIN
         BEGIN
             done := done + s3meta._clear_abandoned(s3db);
         EXCEPTION WHEN OTHERS THEN
-            error := concat_ws('; ', error, format('s3db %s: %s', s3db, SQLERRM));
+            error := concat_ws('; ', error, s3meta._blame(s3db, SQLERRM));
         END;
     END LOOP;
 

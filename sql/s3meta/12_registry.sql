@@ -29,6 +29,8 @@ COMMENT ON FUNCTION s3meta.join_cluster IS
 
 CREATE FUNCTION s3meta.add_s3db(number integer, conninfo text, replica_conninfo text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql AS $$
+DECLARE
+    is_new constant boolean := NOT EXISTS (SELECT FROM s3meta.s3dbs d WHERE d.number = add_s3db.number);
 BEGIN
     IF (number > 0 AND conninfo <> '') IS NOT TRUE THEN
         RAISE 'an s3db needs a positive number and a connection string'
@@ -41,8 +43,10 @@ BEGIN
     SET conninfo = excluded.conninfo, replica_conninfo = nullif(coalesce(add_s3db.replica_conninfo, d.replica_conninfo), '');
 
     PERFORM s3meta._start_routine();
-    PERFORM s3meta._call(number, format('s3db.take_number(%L)', number));
+    PERFORM s3meta._call(number, format('s3db.take_number(%L, %L)', number, is_new));
     PERFORM s3meta._hang_up();
+EXCEPTION WHEN invalid_schema_name THEN
+    RAISE 'that database has no s3db schema' USING ERRCODE = 'ZH004', HINT = 'Run howdah migrate --s3db on it first.';
 END $$;
 
 COMMENT ON FUNCTION s3meta.add_s3db IS
@@ -59,7 +63,7 @@ END $$;
 COMMENT ON FUNCTION s3meta.drain_s3db IS
 'Closes an s3db to new chunks, and has the balancer move all of its own away. False takes that back.';
 
-CREATE FUNCTION s3meta.remove_s3db(number integer) RETURNS void
+CREATE FUNCTION s3meta.remove_s3db(number integer, is_lost boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM s3meta._start_routine();
@@ -71,15 +75,15 @@ BEGIN
         OR EXISTS (SELECT FROM s3meta.decisions d WHERE number = ANY (d.s3dbs))
     THEN
         RAISE 's3db % is not drained', number
-            USING ERRCODE = 'ZH003', HINT = 'Call drain_s3db, and wait until the view balance shows no chunks on it.';
+            USING ERRCODE = 'ZH003', HINT = 'Drain it, and wait until it has no chunks.';
     END IF;
 
-    PERFORM s3meta._clear_abandoned(number);
-    PERFORM FROM public.dblink(s3meta._link(number), 'SELECT h.chunks + h.queued_blobs FROM s3db.health h')
-        remote (remaining bigint) WHERE remote.remaining > 0;
-    IF FOUND THEN
-        RAISE 's3db % still has blobs to delete, or chunks of another s3meta', number
-            USING ERRCODE = 'ZH003', HINT = 'Drain it on every s3meta, and wait until its delete queue is empty.';
+    IF is_lost IS NOT TRUE THEN
+        PERFORM s3meta._clear_abandoned(number);
+        IF s3meta._call(number, 'SELECT h.chunks + h.queued_blobs > 0 FROM s3db.health h')::boolean THEN
+            RAISE 's3db % still has blobs to delete, or chunks of another s3meta', number
+                USING ERRCODE = 'ZH003', HINT = 'Drain it on every s3meta, and wait until its delete queue is empty.';
+        END IF;
     END IF;
 
     DELETE FROM s3meta.s3dbs d WHERE d.number = remove_s3db.number;
@@ -88,7 +92,7 @@ END $$;
 
 COMMENT ON FUNCTION s3meta.remove_s3db IS
 'Forgets a drained s3db, whose database may then be dropped. Raises ZH003 while anything is left
-on it. A repeat does nothing.';
+on it. With is_lost it is not asked, and the blobs in its delete queue are never freed. A repeat does nothing.';
 
 CREATE FUNCTION s3meta.list_s3dbs() RETURNS SETOF s3meta.s3dbs
 LANGUAGE sql STABLE AS $$

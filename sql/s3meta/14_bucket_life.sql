@@ -31,7 +31,7 @@ BEGIN
         BEGIN
             PERFORM s3meta._link(candidate);
             RETURN candidate;
-        EXCEPTION WHEN connection_exception THEN
+        EXCEPTION WHEN connection_exception OR SQLSTATE 'ZH005' THEN
             RAISE WARNING 's3db % is passed over: %', candidate, SQLERRM;
         END;
     END LOOP;

@@ -37,7 +37,7 @@ BEGIN
         BEGIN
             folded := folded || s3meta._call(s3db, 'ARRAY(SELECT s3db.fold_counters())')::s3meta.chunk_counters[];
         EXCEPTION WHEN OTHERS THEN
-            error := concat_ws('; ', error, format('s3db %s: %s', s3db, SQLERRM));
+            error := concat_ws('; ', error, s3meta._blame(s3db, SQLERRM));
         END;
     END LOOP;
     PERFORM s3meta._hang_up();
@@ -74,7 +74,7 @@ BEGIN
                 done := done + purged;
             END LOOP;
         EXCEPTION WHEN OTHERS THEN
-            error := concat_ws('; ', error, format('s3db %s: %s', s3db, SQLERRM));
+            error := concat_ws('; ', error, s3meta._blame(s3db, SQLERRM));
         END;
     END LOOP;
     PERFORM s3meta._hang_up();
