@@ -73,7 +73,7 @@ func Parse(body []byte, owner id.Tenant) (List, error) {
 		XMLName xml.Name `xml:"AccessControlPolicy"`
 		Document
 	}
-	if err := xml.Unmarshal(body, &document); err != nil {
+	if err := strictxml.Decode(body, &document); err != nil {
 		return nil, s3err.MalformedACLError.Errorf("The body is not an AccessControlPolicy: %v.", err)
 	}
 	named := strings.TrimSpace(document.Owner.OrZero().ID.OrZero())

@@ -9,12 +9,11 @@ import (
 	"github.com/howdah-store/howdah/gen/s3meta"
 	"github.com/howdah-store/howdah/server/internal/account"
 	"github.com/howdah-store/howdah/server/internal/acl"
+	"github.com/howdah-store/howdah/server/internal/checksum"
 	"github.com/howdah-store/howdah/server/internal/id"
 	"github.com/howdah-store/howdah/server/internal/objects"
 	"github.com/howdah-store/howdah/server/internal/s3err"
 )
-
-const maxACLBytes = 64 << 10
 
 // ownership decides who owns a new object, and what its ACL is.
 func (g *Gateway) ownership(r *request, header http.Header) (id.Tenant, []string, error) {
@@ -67,7 +66,7 @@ func (g *Gateway) checkGrantees(ctx context.Context, list acl.List) error {
 
 // readACL reads the ACL of a PutBucketAcl or PutObjectAcl, from its headers or its body.
 func (r *request) readACL(owners acl.Owners) (acl.List, error) {
-	body, err := r.readBody(maxACLBytes)
+	body, err := r.readWhole(maxDocumentBytes, checksum.Expect)
 	switch inHeader := acl.InHeader(r.Header); {
 	case err != nil:
 		return nil, err

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"time"
 
 	"github.com/howdah-store/howdah/server/internal/account"
 	"github.com/howdah-store/howdah/server/internal/id"
@@ -24,22 +23,9 @@ func (c caller) account() *id.Tenant {
 
 func (c caller) is(account id.Tenant) bool { return c.key != nil && c.key.Account.ID == account }
 
-// authenticate checks the signature, if there is one. A bad one is never taken for none.
-func (g *Gateway) authenticate(r *request) error {
-	claim, err := signature.Parse(r.Request, time.Now())
-	if err != nil || claim == nil {
-		return err
-	}
-	claim.HostBucket = r.hostBucket
-	if err := g.identify(r, claim); err != nil {
-		return err
-	}
-	claim.HoistQuery()
-	return nil
-}
-
-// identify makes the holder of the claimed key the caller, if the signature is that key's.
-func (g *Gateway) identify(r *request, claim *signature.Claim) error {
+// authenticate makes the holder of the claimed key the caller, if the signature is that key's. A
+// nil claim leaves the request anonymous; a bad signature is never taken for none.
+func (g *Gateway) authenticate(r *request, claim *signature.Claim) error {
 	if claim == nil {
 		return nil
 	}
@@ -47,10 +33,12 @@ func (g *Gateway) identify(r *request, claim *signature.Claim) error {
 	if err != nil {
 		return err
 	}
+	claim.HostBucket = r.hostBucket
 	if err := claim.Verify(key.Secret.Reveal()); err != nil {
 		return err
 	}
 	r.claim, r.caller = claim, caller{key}
+	claim.HoistQuery()
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/howdah-store/howdah/gen/s3meta"
 	"github.com/howdah-store/howdah/server/internal/acl"
+	"github.com/howdah-store/howdah/server/internal/checksum"
 	"github.com/howdah-store/howdah/server/internal/meta"
 	"github.com/howdah-store/howdah/server/internal/s3err"
 	"github.com/howdah-store/howdah/server/internal/sqlstate"
@@ -106,9 +107,9 @@ func (g *Gateway) readBucketOrder(r *request) (order bucketOrder, err error) {
 		XMLName xml.Name `xml:"CreateBucketConfiguration"`
 		Tags    []tag    `xml:"Tags>Tag"`
 	}
-	body, err := r.readBody(maxXMLBytes)
+	body, err := r.readWhole(maxListBytes, checksum.Expect)
 	if err == nil && len(bytes.TrimSpace(body)) > 0 {
-		err = decodeXML(body, &document)
+		err = decodeDocument(body, &document)
 	}
 	if err != nil {
 		return order, err

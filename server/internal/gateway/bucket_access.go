@@ -6,12 +6,10 @@ import (
 	"strings"
 
 	"github.com/howdah-store/howdah/gen/s3meta"
+	"github.com/howdah-store/howdah/server/internal/checksum"
 	"github.com/howdah-store/howdah/server/internal/s3err"
 	"github.com/howdah-store/howdah/server/internal/strictxml"
 )
-
-// maxPolicyBody only bounds the read. The limit on a policy is s3meta's, and lower.
-const maxPolicyBody = 64 << 10
 
 // The values of s3meta.object_ownership.
 const (
@@ -40,7 +38,7 @@ func (g *Gateway) getBucketPolicy(r *request, access *bucketAccess) error {
 }
 
 func (g *Gateway) putBucketPolicy(r *request) error {
-	body, err := r.readBody(maxPolicyBody)
+	body, err := r.readWhole(maxDocumentBytes, checksum.Expect) // s3meta's own limit is lower.
 	if err != nil {
 		return err
 	}
@@ -97,7 +95,7 @@ func (g *Gateway) getBucketOwnershipControls(r *request, access *bucketAccess) e
 
 func (g *Gateway) putBucketOwnershipControls(r *request) error {
 	var document ownershipControls
-	if err := r.readXML(&document); err != nil {
+	if err := r.readDocument(maxDocumentBytes, &document); err != nil {
 		return err
 	}
 	ownership := strings.TrimSpace(document.Rule.OrZero().ObjectOwnership.OrZero())
@@ -142,7 +140,7 @@ func (g *Gateway) getPublicAccessBlock(r *request, access *bucketAccess) error {
 
 func (g *Gateway) putPublicAccessBlock(r *request) error {
 	var document publicAccessBlock
-	if err := r.readXML(&document); err != nil {
+	if err := r.readDocument(maxDocumentBytes, &document); err != nil {
 		return err
 	}
 	return g.answerChange(r, http.StatusOK, r.bucket.S3meta().SetPublicAccessBlock(r.Context(), s3meta.SetPublicAccessBlockParams{

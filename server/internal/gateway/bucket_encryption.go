@@ -76,7 +76,7 @@ func (g *Gateway) getBucketEncryption(r *request) error {
 
 func (g *Gateway) putBucketEncryption(r *request) error {
 	var document encryptionDocument
-	if err := r.readXML(&document); err != nil {
+	if err := r.readDocument(maxDocumentBytes, &document); err != nil {
 		return err
 	}
 	settings, err := document.Rule.OrZero().settings()

@@ -24,7 +24,7 @@ func (g *Gateway) getBucketTagging(r *request) error {
 
 func (g *Gateway) putBucketTagging(r *request) error {
 	var document tagging
-	if err := r.readXML(&document); err != nil {
+	if err := r.readDocument(maxListBytes, &document); err != nil {
 		return err
 	}
 	if _, err := document.toMap(); err != nil {

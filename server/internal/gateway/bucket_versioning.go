@@ -35,7 +35,7 @@ func (g *Gateway) getBucketVersioning(r *request) error {
 
 func (g *Gateway) putBucketVersioning(r *request) error {
 	var document versioningConfiguration
-	if err := r.readXML(&document); err != nil {
+	if err := r.readDocument(maxDocumentBytes, &document); err != nil {
 		return err
 	}
 	status, mfa := strings.TrimSpace(document.Status.OrZero()), strings.TrimSpace(document.MfaDelete.OrZero())
@@ -93,7 +93,7 @@ func (g *Gateway) getObjectLockConfiguration(r *request) error {
 
 func (g *Gateway) putObjectLockConfiguration(r *request) error {
 	var document objectLockConfiguration
-	if err := r.readXML(&document); err != nil {
+	if err := r.readDocument(maxDocumentBytes, &document); err != nil {
 		return err
 	}
 	if status := strings.TrimSpace(document.ObjectLockEnabled.OrZero()); status != statusEnabled {

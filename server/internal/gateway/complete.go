@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/xml"
 	"errors"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -39,6 +38,10 @@ func (g *Gateway) completeMultipartUpload(r *request) error {
 	if err != nil {
 		return err
 	}
+	return g.answerSlowly(r, func() (any, error) { return g.complete(r, completion) })
+}
+
+func (g *Gateway) complete(r *request, completion objects.Completion) (*completeResult, error) {
 	upload, err := g.objects.Upload(r.Context(), r.bucket, r.key, r.uploadID())
 	if err == nil {
 		err = g.confirmUploadKey(r, upload.Encryption, upload.ChecksumAlgorithm != "")
@@ -51,17 +54,17 @@ func (g *Gateway) completeMultipartUpload(r *request) error {
 	}
 	// If the upload is gone, this may be a repeat, which the s3db answers as it did the first time.
 	if err != nil && !errors.Is(err, s3err.NoSuchUpload) {
-		return err
+		return nil, err
 	}
 	object, err := g.objects.CompleteUpload(r.Context(), r.bucket, r.key, r.uploadID(), completion)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	g.announce(r, object)
-	return r.writeXML(http.StatusOK, completeResult{
+	return &completeResult{
 		Location: r.objectURL(), Bucket: r.bucketName, Key: r.key, ETag: quote(object.ETag),
 		Fields: checksum.NewFields(object.Checksum.Algorithm, checksumText(object)), ChecksumType: object.ChecksumType,
-	})
+	}, nil
 }
 
 func readCompletion(r *request) (objects.Completion, error) {
@@ -74,16 +77,12 @@ func readCompletion(r *request) (objects.Completion, error) {
 		completion.Size = &size
 	}
 	// Here an x-amz-checksum-* header is the object's, not the body's.
-	expected, err := checksum.ExpectMD5(r.Header)
-	if err != nil {
-		return completion, err
-	}
-	body, err := r.readExpected(maxXMLBytes, expected)
+	body, err := r.readWhole(maxListBytes, checksum.ExpectMD5)
 	if err != nil {
 		return completion, err
 	}
 	var document completeRequest
-	if err := decodeXML(body, &document); err != nil {
+	if err := decodeDocument(body, &document); err != nil {
 		return completion, err
 	}
 	if count := len(document.Parts); count == 0 || count > objects.MaxParts {

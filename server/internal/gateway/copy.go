@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"encoding/xml"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -55,14 +56,17 @@ func (g *Gateway) copyObject(r *request) error {
 	content := g.openContent(r.Context(), from.at.bucket.Account, from.Pieces, span{0, from.Size}, from.key)
 	defer content.Close()
 	in := incoming{content, from.Size, checksum.Expected{Algorithm: cmp.Or(algorithm, from.Checksum.Algorithm)}}
-	object, err := g.storeObject(r, in, description, key)
-	if err != nil {
-		return err
-	}
+	key.SetHeaders(r.w.Header())
 	r.setVersionHeader("x-amz-copy-source-version-id", from.at.bucket, from.VersionID)
-	return r.writeXML(http.StatusOK, copyResult{
-		XMLName: xml.Name{Local: "CopyObjectResult"}, ETag: quote(object.ETag), LastModified: timestamp(object.LastModified),
-		Fields: checksumFields(object.Checksum), ChecksumType: object.ChecksumType,
+	return g.answerSlowly(r, func() (any, error) {
+		object, err := g.storeObject(r, in, description, key)
+		if err != nil {
+			return nil, err
+		}
+		return copyResult{
+			XMLName: xml.Name{Local: "CopyObjectResult"}, ETag: quote(object.ETag), LastModified: timestamp(object.LastModified),
+			Fields: checksumFields(object.Checksum), ChecksumType: object.ChecksumType,
+		}, nil
 	})
 }
 
@@ -120,7 +124,11 @@ func (g *Gateway) findSource(r *request, selection objects.Selection) (from sour
 	if from.at.bucket, err = g.cluster.Bucket(r.Context(), bucketName); err != nil {
 		return from, err
 	}
-	if from.Found, err = g.findObject(r, onVersion("s3:GetObject", from.at.versionID), from.at, selection); err != nil {
+	from.Found, err = g.findObject(r, onVersion("s3:GetObject", from.at.versionID), from.at, selection)
+	if errors.Is(err, s3err.MethodNotAllowed) {
+		return from, s3err.InvalidRequest.Errorf("The source's version is a delete marker, which cannot be copied.")
+	}
+	if err != nil {
 		return from, err
 	}
 	if failed, notModified := testReadConditions(r.Header, "X-Amz-Copy-Source-", &from.Object); failed || notModified {
@@ -136,8 +144,8 @@ func parseCopySource(header string) (bucket, key, versionID string, err error) {
 	path, pathErr := url.PathUnescape(encoded)
 	query, queryErr := url.ParseQuery(rawQuery)
 	bucket, key, _ = strings.Cut(strings.TrimPrefix(path, "/"), "/")
-	if pathErr != nil || queryErr != nil || !isText(path) || bucket == "" || key == "" {
-		return "", "", "", s3err.InvalidArgument.Errorf("x-amz-copy-source must be bucket/key, URL-encoded, not %q.", header)
+	if pathErr != nil || queryErr != nil || !isText(path) || !allText(query["versionId"]) || bucket == "" || key == "" {
+		return "", "", "", s3err.InvalidArgument.Errorf("x-amz-copy-source must be bucket/key, URL-encoded, not %.200q.", header)
 	}
-	return bucket, key, query.Get("versionId"), nil
+	return bucket, key, query.Get("versionId"), checkKeyLength(key)
 }

@@ -8,8 +8,6 @@ import (
 	"github.com/howdah-store/howdah/server/internal/s3err"
 )
 
-const maxCORSBytes = 64 << 10
-
 type corsDocument struct {
 	XMLName xml.Name `xml:"CORSConfiguration"`
 	xmlns
@@ -28,12 +26,8 @@ func (g *Gateway) getCORS(r *request) error {
 }
 
 func (g *Gateway) putCORS(r *request) error {
-	body, err := r.readBody(maxCORSBytes)
-	if err != nil {
-		return err
-	}
 	var document corsDocument
-	if err := decodeXML(body, &document); err != nil {
+	if err := r.readDocument(maxDocumentBytes, &document); err != nil {
 		return err
 	}
 	if len(document.Rules) == 0 {
@@ -63,17 +57,12 @@ func (g *Gateway) preflight(r *request) error {
 	return r.writeStatus(http.StatusOK)
 }
 
-// addCORSHeaders runs before anything can fail, since a page can read an error only if it has them.
-// If the bucket cannot be loaded there are none, and the operation itself says why.
-func (g *Gateway) addCORSHeaders(r *request) {
-	if r.bucketName == "" || r.Method == http.MethodOptions {
+// addCORSHeaders runs before the caller is checked, since a page can read an error only if it has them.
+func (r *request) addCORSHeaders() {
+	if r.Method == http.MethodOptions {
 		return
 	}
-	bucket, err := g.cluster.Bucket(r.Context(), r.bucketName)
-	if err != nil {
-		return
-	}
-	if rules, err := cors.Of(r.Context(), bucket); err == nil {
+	if rules, err := cors.Of(r.Context(), r.bucket); err == nil {
 		rules.Annotate(r.Request, r.w.Header())
 	}
 }

@@ -1,13 +1,15 @@
 // Package gateway owns S3 over HTTP: it reads requests, moves their bytes and writes their answers.
 //
-// It keeps no state. A request is parsed, matched to exactly one operation, authenticated and
-// authorized before its handler runs, and before any of its body is read. A body goes to the value
-// store first; the one call to an s3db that follows is the only commit point.
+// It keeps no state. A request is parsed, matched to exactly one operation, admitted, authenticated
+// and authorized before its handler runs, and before an object's body is read. That body goes to the
+// value store first; the one call to an s3db that follows is the only commit point. So no database
+// connection or lock is held while a client sends or takes bytes.
 package gateway
 
 import (
 	"cmp"
 	"net/http"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -16,12 +18,18 @@ import (
 	"github.com/howdah-store/howdah/server/internal/meta"
 	"github.com/howdah-store/howdah/server/internal/objects"
 	"github.com/howdah-store/howdah/server/internal/secret"
+	"github.com/howdah-store/howdah/server/internal/signature"
 )
 
 // Config is what an operator may set.
 type Config struct {
 	Domains []string `name:"domain" default:"localhost" help:"Host names under which BUCKET.NAME addresses a bucket."`
 	Region  string   `default:"us-east-1" help:"The region that buckets report. Requests signed for any region are accepted."`
+
+	MaxConnections int64         `default:"10000" help:"The most S3 connections; a further one gets SlowDown. 0 is no limit."`
+	MaxRequests    int64         `default:"1024" help:"The most S3 requests of one kind that run at once. As many again may wait, and the rest get SlowDown. 0 is no limit."`
+	ClientTimeout  time.Duration `default:"1m" help:"How long an S3 client may take over its headers, or neither send nor take a byte of a body. 0 is no limit."`
+	CopyKeepAlive  time.Duration `default:"15s" help:"A copy or completion that takes this long answers 200, and sends a space this often until it ends. 0 is never."`
 }
 
 // Parts are what a gateway works with.
@@ -41,6 +49,7 @@ type Gateway struct {
 	accounts   *account.Directory
 	keys       *secret.Keyring
 	operations map[route]*operation
+	admission  admission
 }
 
 // New returns a gateway over the parts.
@@ -53,6 +62,7 @@ func New(config Config, parts Parts) *Gateway {
 		accounts:   parts.Accounts,
 		keys:       parts.Keys,
 		operations: indexOperations(),
+		admission:  newAdmission(config.MaxRequests),
 	}
 }
 
@@ -60,8 +70,10 @@ func New(config Config, parts Parts) *Gateway {
 func (g *Gateway) Handler() http.Handler {
 	e := echo.New()
 	e.RouteNotFound("/*", func(c echo.Context) error {
-		r := newRequest(c.Response().Writer, c.Request())
+		r := newRequest(c.Response().Writer, c.Request(), g.config.ClientTimeout)
+		r.limitDrain()
 		if err := g.serve(r); err != nil {
+			r.limitDrain()
 			r.writeError(err)
 		}
 		return nil
@@ -70,25 +82,32 @@ func (g *Gateway) Handler() http.Handler {
 }
 
 func (g *Gateway) serve(r *request) error {
-	if err := r.parseTarget(g.config.Domains); err != nil {
+	if err := cmp.Or(r.refuseSurplusConnection(), r.parseTarget(g.config.Domains)); err != nil {
 		return err
 	}
 	op, err := g.findOperation(r)
 	if err != nil {
 		return err
 	}
+	var claim *signature.Claim
+	var claimErr error
+	if op.needsAuthentication() {
+		claim, claimErr = signature.Parse(r.Request, time.Now())
+	}
+	if r.pass, err = g.admission.admit(r.Context(), claim != nil, r.ContentLength != 0); err != nil {
+		return err
+	}
+	defer r.pass.release()
+
 	// The bucket is looked up first because errors need its CORS headers too. That it is missing is
 	// told only after the signature is checked.
 	var bucketErr error
 	if op.needsBucket() {
 		if r.bucket, bucketErr = g.cluster.Bucket(r.Context(), r.bucketName); bucketErr == nil {
-			g.addCORSHeaders(r)
+			r.addCORSHeaders()
 		}
 	}
-	if op.needsAuthentication() {
-		err = g.authenticate(r)
-	}
-	if err := cmp.Or(err, refuseUnkeptPromises(r.Header), bucketErr); err != nil {
+	if err := cmp.Or(claimErr, g.authenticate(r, claim), checkHeaders(r.Header), bucketErr); err != nil {
 		return err
 	}
 	if op.action != "" {

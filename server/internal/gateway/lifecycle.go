@@ -29,7 +29,7 @@ func (g *Gateway) getLifecycle(r *request) error {
 
 func (g *Gateway) putLifecycle(r *request) error {
 	var document lifecycleDocument
-	if err := r.readXML(&document); err != nil {
+	if err := r.readDocument(maxListBytes, &document); err != nil {
 		return err
 	}
 	if len(document.Rules) == 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/howdah-store/howdah/server/internal/objects"
 	"github.com/howdah-store/howdah/server/internal/s3err"
+	"github.com/howdah-store/howdah/server/internal/strictxml"
 )
 
 const (
@@ -19,16 +20,18 @@ const (
 type retentionDocument struct {
 	XMLName xml.Name `xml:"Retention"`
 	xmlns
+	strictxml.Closed
 
-	Mode            string
-	RetainUntilDate string
+	Mode            strictxml.One[string]
+	RetainUntilDate strictxml.One[string]
 }
 
 type legalHoldDocument struct {
 	XMLName xml.Name `xml:"LegalHold"`
 	xmlns
+	strictxml.Closed
 
-	Status string
+	Status strictxml.One[string]
 }
 
 // parseRetention reads a mode and a date, either of which may be empty. S3 refuses the same text
@@ -64,8 +67,8 @@ func parseLockHeaders(header http.Header) (lock objects.Lock, err error) {
 	return lock, err
 }
 
-func newRetentionDocument(retention objects.Retention) retentionDocument {
-	return retentionDocument{Mode: strings.ToUpper(retention.Mode), RetainUntilDate: retention.RetainUntil.UTC().Format(time.RFC3339Nano)}
+func formatRetention(retention objects.Retention) (mode, date string) {
+	return strings.ToUpper(retention.Mode), retention.RetainUntil.UTC().Format(time.RFC3339Nano)
 }
 
 func legalHoldStatus(held bool) string {
@@ -78,9 +81,9 @@ func legalHoldStatus(held bool) string {
 // setLockHeaders shows a reader those parts of an object's lock that it could also ask for.
 func (g *Gateway) setLockHeaders(r *request, object *objects.Object) {
 	if object.Lock.Mode != "" && g.authorizeObject(r, "s3:GetObjectRetention", r.bucket, r.key, object) == nil {
-		retention := newRetentionDocument(object.Lock.Retention)
-		r.setHeader(lockModeHeader, retention.Mode)
-		r.setHeader(retainUntilHeader, retention.RetainUntilDate)
+		mode, date := formatRetention(object.Lock.Retention)
+		r.setHeader(lockModeHeader, mode)
+		r.setHeader(retainUntilHeader, date)
 	}
 	if object.Lock.LegalHold != nil && g.authorizeObject(r, "s3:GetObjectLegalHold", r.bucket, r.key, object) == nil {
 		r.setHeader(legalHoldHeader, legalHoldStatus(*object.Lock.LegalHold))
@@ -106,7 +109,8 @@ func (g *Gateway) getObjectRetention(r *request) error {
 	case lock.Mode == "":
 		return s3err.NoSuchObjectLockConfiguration.Errorf("The version has no retention.")
 	}
-	return r.writeXML(http.StatusOK, newRetentionDocument(lock.Retention))
+	mode, date := formatRetention(lock.Retention)
+	return r.writeXML(http.StatusOK, retentionDocument{Mode: strictxml.Some(mode), RetainUntilDate: strictxml.Some(date)})
 }
 
 func (g *Gateway) getObjectLegalHold(r *request) error {
@@ -117,19 +121,19 @@ func (g *Gateway) getObjectLegalHold(r *request) error {
 	case lock.LegalHold == nil:
 		return s3err.NoSuchObjectLockConfiguration.Errorf("The version has never had a legal hold.")
 	}
-	return r.writeXML(http.StatusOK, legalHoldDocument{Status: legalHoldStatus(*lock.LegalHold)})
+	return r.writeXML(http.StatusOK, legalHoldDocument{Status: strictxml.Some(legalHoldStatus(*lock.LegalHold))})
 }
 
 func (g *Gateway) putObjectRetention(r *request) error {
 	var document retentionDocument
-	if err := r.readXML(&document); err != nil {
+	if err := r.readDocument(maxDocumentBytes, &document); err != nil {
 		return err
 	}
-	retention, err := parseRetention(document.Mode, document.RetainUntilDate, s3err.MalformedXML)
+	retention, err := parseRetention(document.Mode.OrZero(), document.RetainUntilDate.OrZero(), s3err.MalformedXML)
 	if err != nil {
 		return err
 	}
-	r.asked = http.Header{lockModeHeader: {strings.ToUpper(retention.Mode)}, retainUntilHeader: {strings.TrimSpace(document.RetainUntilDate)}}
+	r.asked = http.Header{lockModeHeader: {strings.ToUpper(retention.Mode)}, retainUntilHeader: {strings.TrimSpace(document.RetainUntilDate.OrZero())}}
 	found, err := g.findObject(r, "s3:PutObjectRetention", r.target(), objects.Selection{})
 	if err == nil && r.bypassesGovernance() {
 		err = g.authorizeKey(r, bypassAction, r.key, r.versionID())
@@ -145,10 +149,10 @@ func (g *Gateway) putObjectRetention(r *request) error {
 
 func (g *Gateway) putObjectLegalHold(r *request) error {
 	var document legalHoldDocument
-	if err := r.readXML(&document); err != nil {
+	if err := r.readDocument(maxDocumentBytes, &document); err != nil {
 		return err
 	}
-	held, err := parseLegalHold(document.Status, s3err.MalformedXML)
+	held, err := parseLegalHold(document.Status.OrZero(), s3err.MalformedXML)
 	if err != nil {
 		return err
 	}

@@ -87,14 +87,13 @@ func (g *Gateway) uploadPartCopy(r *request) error {
 
 	content := g.openContent(r.Context(), from.at.bucket.Account, from.Pieces, wanted, from.key)
 	defer content.Close()
-	part, sum, err := g.storePart(r, incoming{body: content, size: wanted.length})
-	if err != nil {
-		return err
-	}
 	r.setVersionHeader("x-amz-copy-source-version-id", from.at.bucket, from.VersionID)
-	return r.writeXML(http.StatusOK, copyResult{
-		XMLName: xml.Name{Local: "CopyPartResult"}, ETag: quote(part.ETag), LastModified: timestamp(part.LastModified),
-		Fields: checksumFields(sum),
+	return g.answerSlowly(r, func() (any, error) {
+		part, sum, err := g.storePart(r, incoming{body: content, size: wanted.length})
+		return copyResult{
+			XMLName: xml.Name{Local: "CopyPartResult"}, ETag: quote(part.ETag), LastModified: timestamp(part.LastModified),
+			Fields: checksumFields(sum),
+		}, err
 	})
 }
 

@@ -49,39 +49,9 @@ func (op *operation) needsAuthentication() bool {
 	return op.method != http.MethodOptions && op.route() != route{method: http.MethodPost, level: onBucket}
 }
 
-var objectOperations = []operation{
-	{"PutObject", http.MethodPut, onObject, "", false, "s3:PutObject", (*Gateway).putObject},
-	{"CopyObject", http.MethodPut, onObject, "", true, "s3:PutObject", (*Gateway).copyObject},
-	{"GetObject", http.MethodGet, onObject, "", false, "", (*Gateway).getObject},
-	{"HeadObject", http.MethodHead, onObject, "", false, "", (*Gateway).getObject},
-	{"GetObjectAttributes", http.MethodGet, onObject, "attributes", false, "", (*Gateway).getObjectAttributes},
-	{"DeleteObject", http.MethodDelete, onObject, "", false, "", (*Gateway).deleteObject},
-	{"DeleteObjects", http.MethodPost, onBucket, "delete", false, "", (*Gateway).deleteObjects},
-
-	{"ListObjects", http.MethodGet, onBucket, "", false, "s3:ListBucket", (*Gateway).listObjects},
-	{"ListObjectVersions", http.MethodGet, onBucket, "versions", false, "s3:ListBucketVersions", (*Gateway).listObjectVersions},
-	{"ListMultipartUploads", http.MethodGet, onBucket, "uploads", false, "s3:ListBucketMultipartUploads", (*Gateway).listMultipartUploads},
-
-	{"CreateMultipartUpload", http.MethodPost, onObject, "uploads", false, "s3:PutObject", (*Gateway).createMultipartUpload},
-	{"UploadPart", http.MethodPut, onObject, "uploadId", false, "s3:PutObject", (*Gateway).uploadPart},
-	{"UploadPartCopy", http.MethodPut, onObject, "uploadId", true, "s3:PutObject", (*Gateway).uploadPartCopy},
-	{"ListParts", http.MethodGet, onObject, "uploadId", false, "s3:ListMultipartUploadParts", (*Gateway).listParts},
-	{"CompleteMultipartUpload", http.MethodPost, onObject, "uploadId", false, "s3:PutObject", (*Gateway).completeMultipartUpload},
-	{"AbortMultipartUpload", http.MethodDelete, onObject, "uploadId", false, "s3:AbortMultipartUpload", (*Gateway).abortMultipartUpload},
-
-	{"GetObjectTagging", http.MethodGet, onObject, "tagging", false, "", (*Gateway).getObjectTagging},
-	{"PutObjectTagging", http.MethodPut, onObject, "tagging", false, "", (*Gateway).putObjectTagging},
-	{"DeleteObjectTagging", http.MethodDelete, onObject, "tagging", false, "", (*Gateway).deleteObjectTagging},
-
-	{"GetObjectRetention", http.MethodGet, onObject, "retention", false, "", (*Gateway).getObjectRetention},
-	{"PutObjectRetention", http.MethodPut, onObject, "retention", false, "", (*Gateway).putObjectRetention},
-	{"GetObjectLegalHold", http.MethodGet, onObject, "legal-hold", false, "", (*Gateway).getObjectLegalHold},
-	{"PutObjectLegalHold", http.MethodPut, onObject, "legal-hold", false, "", (*Gateway).putObjectLegalHold},
-}
-
 func indexOperations() map[route]*operation {
 	index := map[route]*operation{}
-	for _, op := range slices.Concat(objectOperations, accessOperations, wireOperations) {
+	for _, op := range allOperations() {
 		index[op.route()] = &op
 	}
 	return index
@@ -118,6 +88,9 @@ func (g *Gateway) findOperation(r *request) (*operation, error) {
 
 // subresourceOf joins the request's subresources, so that two together match no operation.
 func subresourceOf(r *request) string {
+	if len(r.query) == 0 {
+		return ""
+	}
 	changes := r.Method == http.MethodPut || r.Method == http.MethodDelete
 	var found []string
 	for _, name := range slices.Sorted(maps.Keys(r.query)) {
@@ -136,14 +109,20 @@ func subresourceOf(r *request) string {
 // carriesHeader reports whether a presigned URL uses the parameter in place of a header.
 func carriesHeader(name string) bool { return strings.HasPrefix(strings.ToLower(name), "x-amz-") }
 
-// refuseUnkeptPromises refuses headers that would change what an operation means if they were obeyed.
-func refuseUnkeptPromises(header http.Header) error {
+// checkHeaders refuses headers that would change what an operation means if they were obeyed, and
+// conditions that a database could not be asked about.
+func checkHeaders(header http.Header) error {
 	for _, name := range []string{
 		"X-Amz-Write-Offset-Bytes", "X-Amz-If-Match-Size", "X-Amz-If-Match-Last-Modified-Time",
 		"X-Amz-If-Match-Initiated-Time", "X-Amz-Object-Lock-Event-Hold",
 	} {
 		if header[name] != nil {
 			return s3err.NotImplemented.Errorf("The header %s is not implemented.", strings.ToLower(name))
+		}
+	}
+	for _, name := range []string{"If-Match", "If-None-Match"} {
+		if !allText(header[name]) {
+			return s3err.InvalidArgument.Errorf("The header %s must be UTF-8.", name)
 		}
 	}
 	return nil

@@ -68,7 +68,7 @@ func (g *Gateway) admitForm(r *request) (*postform.Form, http.Header, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := g.identify(r, claim); err != nil {
+	if err := g.authenticate(r, claim); err != nil {
 		return nil, nil, err
 	}
 	if err := form.Enforce(r.bucketName, time.Now()); err != nil {
@@ -109,7 +109,7 @@ func formHeader(fields map[string]string) (http.Header, error) {
 	}
 	if text := fields["tagging"]; text != "" {
 		var document tagging
-		if err := decodeXML([]byte(text), &document); err != nil {
+		if err := decodeDocument([]byte(text), &document); err != nil {
 			return nil, err
 		}
 		tags, err := document.toMap()
@@ -118,7 +118,7 @@ func formHeader(fields map[string]string) (http.Header, error) {
 		}
 		header.Set("X-Amz-Tagging", taggingHeader(tags))
 	}
-	return header, refuseUnkeptPromises(header)
+	return header, checkHeaders(header)
 }
 
 // answerForm ends a successful upload as the form asks. A wish that makes no sense gets the 204.

@@ -5,8 +5,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/howdah-store/howdah/server/internal/meta"
@@ -30,12 +32,29 @@ type request struct {
 	claim      *signature.Claim // Nil if the request is anonymous.
 	caller     caller
 	bucket     *meta.Bucket
+	pass       pass
+	patience   time.Duration // How long the client may stall. Zero is for ever.
 }
 
-func newRequest(w http.ResponseWriter, raw *http.Request) *request {
-	r := &request{Request: raw, w: w, id: rand.Text(), asked: raw.Header}
+func newRequest(w http.ResponseWriter, raw *http.Request, patience time.Duration) *request {
+	r := &request{Request: raw, w: w, id: rand.Text(), asked: raw.Header, patience: patience}
 	r.setHeader("x-amz-request-id", r.id)
 	return r
+}
+
+// deadline is when a client that stalls from now on is given up.
+func (r *request) deadline() time.Time {
+	if r.patience == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(r.patience)
+}
+
+// limitDrain bounds the wait for a body that we leave unread, which net/http reads before it answers.
+func (r *request) limitDrain() {
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(r.w).SetReadDeadline(r.deadline()) // Fails only on a closed connection.
+	}
 }
 
 // parseTarget finds the bucket, key and query. A key is decoded once and never cleaned: "a//b" and
@@ -43,6 +62,11 @@ func newRequest(w http.ResponseWriter, raw *http.Request) *request {
 func (r *request) parseTarget(domains []string) (err error) {
 	if r.query, err = signature.ParseQuery(r.URL.RawQuery); err != nil {
 		return err
+	}
+	for name, values := range r.query {
+		if !allText(values) {
+			return s3err.InvalidArgument.Errorf("The parameter %.80q must be UTF-8, without a NUL character.", name)
+		}
 	}
 	path := strings.TrimPrefix(r.URL.Path, "/")
 	if r.hostBucket = bucketInHost(r.Host, domains); r.hostBucket != "" {
@@ -80,6 +104,10 @@ func bucketInHost(host string, domains []string) (bucket string) {
 
 // isText reports whether PostgreSQL can store the string as text.
 func isText(s string) bool { return utf8.ValidString(s) && !strings.Contains(s, "\x00") }
+
+func allText(values []string) bool {
+	return !slices.ContainsFunc(values, func(s string) bool { return !isText(s) })
+}
 
 func checkKeyLength(key string) error {
 	if len(key) > maxKeyBytes {

@@ -10,20 +10,26 @@ import (
 	"github.com/howdah-store/howdah/server/internal/objects"
 	"github.com/howdah-store/howdah/server/internal/s3err"
 	"github.com/howdah-store/howdah/server/internal/signature"
+	"github.com/howdah-store/howdah/server/internal/strictxml"
 )
 
 type tagging struct {
 	XMLName xml.Name `xml:"Tagging"`
 	xmlns
+	strictxml.Closed
 
 	TagSet *tagSet
 }
 
 type tagSet struct {
+	strictxml.Closed
+
 	Tags []tag `xml:"Tag"`
 }
 
 type tag struct {
+	strictxml.Closed
+
 	Key   string
 	Value string
 }
@@ -31,7 +37,7 @@ type tag struct {
 func newTagging(tags map[string]string) tagging {
 	document := tagging{TagSet: &tagSet{}}
 	for _, name := range slices.Sorted(maps.Keys(tags)) {
-		document.TagSet.Tags = append(document.TagSet.Tags, tag{name, tags[name]})
+		document.TagSet.Tags = append(document.TagSet.Tags, tag{Key: name, Value: tags[name]})
 	}
 	return document
 }
@@ -64,6 +70,9 @@ func parseTaggingHeader(header string) (map[string]string, error) {
 		if len(values) > 1 {
 			return nil, errRepeatedTag(name)
 		}
+		if !isText(name) || !isText(values[0]) {
+			return nil, s3err.InvalidTag.Errorf("The tag %.128q must be UTF-8, without a NUL character.", name)
+		}
 		tags[name] = values[0]
 	}
 	return tags, nil
@@ -88,7 +97,7 @@ func (g *Gateway) getObjectTagging(r *request) error {
 
 func (g *Gateway) putObjectTagging(r *request) error {
 	var document tagging
-	if err := r.readXML(&document); err != nil {
+	if err := r.readDocument(maxDocumentBytes, &document); err != nil {
 		return err
 	}
 	tags, err := document.toMap()
