@@ -51,12 +51,20 @@ func (a *Admin) createAccount(c echo.Context) error {
 	if err := httpapi.BindStrict(c, &request); err != nil {
 		return err
 	}
-	ctx := c.Request().Context()
+	created, err := a.CreateAccount(c.Request().Context(), request.Name)
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusCreated, created)
+}
+
+// CreateAccount makes an account with its first key.
+func (a *Admin) CreateAccount(ctx context.Context, name string) (Created, error) {
 	credentials, sealed := a.newCredentials()
 	var account s3meta.S3metaAccountList
 	err := pgx.BeginFunc(ctx, a.cluster.First(), func(tx pgx.Tx) (err error) {
 		queries := s3meta.New(tx)
-		if account, err = queries.CreateAccount(ctx, request.Name); err != nil {
+		if account, err = queries.CreateAccount(ctx, name); err != nil {
 			return err
 		}
 		return queries.CreateAccessKey(ctx, s3meta.CreateAccessKeyParams{
@@ -64,10 +72,10 @@ func (a *Admin) createAccount(c echo.Context) error {
 		})
 	})
 	if err != nil {
-		return err
+		return Created{}, err
 	}
 	a.settleNow(ctx)
-	return c.JSON(http.StatusCreated, Created{ID: id.Tenant(account.ID), Name: account.Name, Credentials: credentials})
+	return Created{ID: id.Tenant(account.ID), Name: account.Name, Credentials: credentials}, nil
 }
 
 // settleNow saves waiting for the robot. The change is committed already, so a failure here must

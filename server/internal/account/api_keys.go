@@ -1,6 +1,7 @@
 package account
 
 import (
+	"context"
 	"net/http"
 	"time"
 
@@ -21,26 +22,30 @@ func (a *Admin) createKey(c echo.Context, account string) error {
 	if err := httpapi.BindStrict(c, &request); err != nil {
 		return err
 	}
-	ctx := c.Request().Context()
-	if request.Scope != nil {
-		if request.Policy != nil {
-			return protocol.Errorf(http.StatusBadRequest, "a key has a policy or a scope, not both")
-		}
-		scoped, err := a.s3meta.ScopedPolicy(ctx, s3meta.ScopedPolicyParams(*request.Scope))
-		if err != nil {
-			return err
-		}
-		request.Policy = &scoped
-	}
-	credentials, sealed := a.newCredentials()
-	err := a.s3meta.CreateAccessKey(ctx, s3meta.CreateAccessKeyParams{
-		Account: account, Policy: request.Policy, ExpiresAt: request.ExpiresAt, Description: request.Description,
-		AccessKey: credentials.AccessKey, SealedSecret: sealed,
-	})
+	credentials, err := a.CreateKey(c.Request().Context(), account, request)
 	if err != nil {
 		return err
 	}
 	return c.JSON(http.StatusCreated, credentials)
+}
+
+// CreateKey gives an account, by name or id, another key.
+func (a *Admin) CreateKey(ctx context.Context, account string, request KeyRequest) (Credentials, error) {
+	if request.Scope != nil {
+		if request.Policy != nil {
+			return Credentials{}, protocol.Errorf(http.StatusBadRequest, "a key has a policy or a scope, not both")
+		}
+		scoped, err := a.s3meta.ScopedPolicy(ctx, s3meta.ScopedPolicyParams(*request.Scope))
+		if err != nil {
+			return Credentials{}, err
+		}
+		request.Policy = &scoped
+	}
+	credentials, sealed := a.newCredentials()
+	return credentials, a.s3meta.CreateAccessKey(ctx, s3meta.CreateAccessKeyParams{
+		Account: account, Policy: request.Policy, ExpiresAt: request.ExpiresAt, Description: request.Description,
+		AccessKey: credentials.AccessKey, SealedSecret: sealed,
+	})
 }
 
 func (a *Admin) rotateKey(c echo.Context, oldKey string) error {
@@ -52,15 +57,20 @@ func (a *Admin) rotateKey(c echo.Context, oldKey string) error {
 	if err != nil {
 		return protocol.Errorf(http.StatusBadRequest, "overlap %q is not a duration such as 24h", request.Overlap)
 	}
-	credentials, sealed := a.newCredentials()
-	err = a.s3meta.RotateAccessKey(c.Request().Context(), s3meta.RotateAccessKeyParams{
-		OldKey: oldKey, Overlap: overlap, ExpiresAt: request.ExpiresAt,
-		AccessKey: credentials.AccessKey, SealedSecret: sealed,
-	})
+	credentials, err := a.RotateKey(c.Request().Context(), oldKey, overlap, request.ExpiresAt)
 	if err != nil {
 		return err
 	}
 	return c.JSON(http.StatusCreated, credentials)
+}
+
+// RotateKey makes a key's successor. The old key works until the overlap ends.
+func (a *Admin) RotateKey(ctx context.Context, oldKey string, overlap time.Duration, expiresAt *time.Time) (Credentials, error) {
+	credentials, sealed := a.newCredentials()
+	return credentials, a.s3meta.RotateAccessKey(ctx, s3meta.RotateAccessKeyParams{
+		OldKey: oldKey, Overlap: overlap, ExpiresAt: expiresAt,
+		AccessKey: credentials.AccessKey, SealedSecret: sealed,
+	})
 }
 
 func (a *Admin) listKeys(c echo.Context, name string) error {

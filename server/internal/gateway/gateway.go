@@ -15,6 +15,7 @@ import (
 
 	"github.com/howdah-store/howdah/server/internal/account"
 	"github.com/howdah-store/howdah/server/internal/blob"
+	"github.com/howdah-store/howdah/server/internal/cors"
 	"github.com/howdah-store/howdah/server/internal/meta"
 	"github.com/howdah-store/howdah/server/internal/objects"
 	"github.com/howdah-store/howdah/server/internal/secret"
@@ -78,7 +79,7 @@ func (g *Gateway) Handler() http.Handler {
 		}
 		return nil
 	})
-	return e
+	return cors.AllowSignedUploads(e)
 }
 
 func (g *Gateway) serve(r *request) error {
