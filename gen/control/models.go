@@ -665,6 +665,14 @@ type ControlNodeStatus struct {
 	HomeCount     int32
 }
 
+// What howdah status reports of the value store: a 'failure' stops some requests, and a 'warning' does not yet.
+// No rows means all is well.
+type ControlProblem struct {
+	Severity string
+	Problem  string
+	Advice   string
+}
+
 // Each tenant shard, its latest generation and the node that it went to.
 type ControlShard struct {
 	TenantShardID string

@@ -225,6 +225,15 @@ type S3metaAccountList struct {
 	MaxObjects *int64
 }
 
+// What each s3db holds of this s3meta's buckets.
+type S3metaBalance struct {
+	S3db       int32
+	IsDraining bool
+	Chunks     int64
+	Objects    int64
+	Bytes      int64
+}
+
 type S3metaBucket struct {
 	ID             int64
 	Name           string
@@ -249,6 +258,30 @@ type S3metaBucketKey struct {
 	BucketID  int64
 	MadeUnder []byte
 	SealedKey []byte
+}
+
+// Objects and bytes of each bucket, old versions included, a few seconds old.
+type S3metaBucketUsage struct {
+	BucketID   int64
+	Bucket     string
+	AccountID  uuid.UUID
+	CreatedAt  time.Time
+	Versioning S3metaVersioning
+	ObjectLock bool
+	Objects    int64
+	Bytes      int64
+}
+
+// Every chunk, from start_key up to but not including end_key (NULL after the last). Counters are a
+// few seconds old. A pinned chunk starts at a border made by hand, which robots keep.
+type S3metaChunkMap struct {
+	Bucket   string
+	StartKey string
+	EndKey   *string
+	S3db     int32
+	Objects  int64
+	Bytes    int64
+	IsPinned bool
 }
 
 type S3metaCorsRule struct {
@@ -285,4 +318,13 @@ type S3metaLocalAccountUsage struct {
 	AccountID uuid.UUID
 	Objects   int64
 	Bytes     int64
+}
+
+// On the first s3meta: when a controller last ran each robot, how many things it handled, and its error.
+type S3metaRobot struct {
+	Robot    string
+	LastRun  time.Time
+	Duration time.Duration
+	Result   int64
+	Error    *string
 }

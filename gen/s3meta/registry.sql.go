@@ -25,6 +25,20 @@ func (q *Queries) AddS3db(ctx context.Context, arg AddS3dbParams) error {
 	return err
 }
 
+const drainS3db = `-- name: DrainS3db :exec
+SELECT s3meta.drain_s3db(number => $1::integer, is_draining => $2::boolean)
+`
+
+type DrainS3dbParams struct {
+	Number     int32
+	IsDraining bool
+}
+
+func (q *Queries) DrainS3db(ctx context.Context, arg DrainS3dbParams) error {
+	_, err := q.db.Exec(ctx, drainS3db, arg.Number, arg.IsDraining)
+	return err
+}
+
 const joinCluster = `-- name: JoinCluster :exec
 SELECT s3meta.join_cluster(number => $1::integer, conninfos => $2::text[])
 `
@@ -95,4 +109,18 @@ func (q *Queries) ListS3metas(ctx context.Context) ([]ListS3metasRow, error) {
 		return nil, err
 	}
 	return items, nil
+}
+
+const removeS3db = `-- name: RemoveS3db :exec
+SELECT s3meta.remove_s3db(number => $1::integer, is_lost => $2::boolean)
+`
+
+type RemoveS3dbParams struct {
+	Number int32
+	IsLost bool
+}
+
+func (q *Queries) RemoveS3db(ctx context.Context, arg RemoveS3dbParams) error {
+	_, err := q.db.Exec(ctx, removeS3db, arg.Number, arg.IsLost)
+	return err
 }

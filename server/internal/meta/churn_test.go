@@ -119,7 +119,9 @@ func (c *churn) runRobots(ctx context.Context) error {
 
 // write puts or deletes one of a writer's keys, and reads one back.
 func (c *churn) write(ctx context.Context, random *rand.Rand, writer int, own map[string]string) (err error) {
-	pick := func() string { return fmt.Sprintf("%s%d-%d", folder(random.IntN(churnFolders)), writer, random.IntN(2)) }
+	pick := func() string {
+		return fmt.Sprintf("%s%d-%d", folder(random.IntN(churnFolders)), writer, random.IntN(2))
+	}
 	key := pick()
 	if random.IntN(3) == 0 {
 		delete(own, key)

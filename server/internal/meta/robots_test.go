@@ -84,7 +84,9 @@ func TestRunsAreRecorded(t *testing.T) {
 	}}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
-	running.Go(func() { assert.NoError(t, robot.Run(t.Context(), cluster.First(), append(cluster.Robots(), failing)...)) })
+	running.Go(func() {
+		assert.NoError(t, robot.Run(t.Context(), cluster.First(), append(cluster.Robots(), failing)...))
+	})
 
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		assert.Len(c, column[string](t, cluster.First(), "SELECT robot FROM s3meta.robots WHERE error IS NULL"), len(cluster.Robots()))

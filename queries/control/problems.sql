@@ -1,0 +1,2 @@
+-- name: Problems :many
+SELECT p.severity, p.problem, p.advice FROM control.problems p;

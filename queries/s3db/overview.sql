@@ -1,0 +1,4 @@
+-- name: Health :one
+SELECT h.chunks, h.arriving_objects, h.ranges_to_purge, h.unfolded_deltas, h.queued_blobs,
+    coalesce(h.oldest_queued, '0')::interval AS oldest_queued
+FROM s3db.health h;
