@@ -119,7 +119,7 @@ func (g *Gateway) deleteObjects(r *request) error {
 
 func readDeletions(r *request) (items []objects.Deletion, quiet bool, err error) {
 	var document deleteRequest
-	if err := r.readXML(&document); err != nil {
+	if err := r.readDocument(maxListBytes, &document); err != nil {
 		return nil, false, err
 	}
 	if count := len(document.Objects); count == 0 || count > maxBatchDelete {

@@ -43,7 +43,7 @@ func (r *request) writeBody(status int, contentType string, body []byte) {
 
 // send writes part of the answer's body, and gives up on a client that stops taking it.
 func (r *request) send(p []byte) error {
-	if err := http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(idleTimeout)); err != nil {
+	if err := http.NewResponseController(r.w).SetWriteDeadline(r.deadline()); err != nil {
 		return err
 	}
 	_, err := r.w.Write(p)
