@@ -35,6 +35,7 @@ type commands struct {
 	Quota      quotaCommand      `cmd:"" group:"Manage" help:"Limit what an account or a bucket may store."`
 	Scrub      scrubCommand      `cmd:"" group:"Manage" help:"List tenants and timelines in remote storage that control does not know."`
 	Bench      benchCommand      `cmd:"" group:"Manage" help:"Measure the speed of any S3 endpoint."`
+	Fsck       fsckCommand       `cmd:"" group:"Manage" help:"Check that every object is whole."`
 	Node       nodeCommand       `cmd:"" group:"Cluster" help:"Run a node of the value store."`
 	Gateway    gatewayCommand    `cmd:"" group:"Cluster" help:"Run an S3 gateway."`
 	Controller controllerCommand `cmd:"" group:"Cluster" help:"Run a controller."`

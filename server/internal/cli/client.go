@@ -28,6 +28,11 @@ func (f apiFlags) call(ctx context.Context, method, path string, in, out any) er
 		return err
 	}
 	_, err = client.Call(ctx, method, path, in, out)
+	return explainCall(client, err)
+}
+
+// explainCall says what to do about the usual failures of a call.
+func explainCall(client protocol.Client, err error) error {
 	if unreachable, ok := errors.AsType[*net.OpError](err); ok {
 		return fmt.Errorf("no answer from %s (%w): is howdah running there?", client.BaseURL, unreachable.Err)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/howdah-store/howdah/server/internal/blobroute"
 	"github.com/howdah-store/howdah/server/internal/bucketkey"
 	"github.com/howdah-store/howdah/server/internal/controller"
+	"github.com/howdah-store/howdah/server/internal/fsck"
 	"github.com/howdah-store/howdah/server/internal/httpapi"
 	"github.com/howdah-store/howdah/server/internal/keeper"
 	"github.com/howdah-store/howdah/server/internal/lifecycle"
@@ -117,6 +118,7 @@ func (s *Stack) PrepareController(config controller.Config, control *pgxpool.Poo
 func (c *Controller) Manage(metadata *Metadata, blobs blob.Store, config Robots) {
 	c.Accounts = account.NewAdmin(metadata.Cluster, c.control, metadata.Keys)
 	c.Accounts.Mount(c.api, c.verifier)
+	fsck.Checker{Cluster: metadata.Cluster, Blobs: blobs, Keys: metadata.Keys}.Mount(c.api, c.verifier)
 	c.api.POST("/upcall/v1/sweep", sweepHandler(metadata.Objects), httpapi.Require(c.verifier, token.GenerationsAPI, token.Admin))
 
 	robots := slices.Concat(metadata.Cluster.Robots(), c.Accounts.Robots(),
