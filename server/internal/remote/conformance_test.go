@@ -18,9 +18,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/howdah-store/howdah/server/internal/blob"
+	"github.com/howdah-store/howdah/server/internal/howdahtest"
 	"github.com/howdah-store/howdah/server/internal/remote"
 	"github.com/howdah-store/howdah/server/internal/remotetest"
 )
+
+func TestMain(m *testing.M) { howdahtest.Main(m) }
 
 const partSize = 8 << 20
 

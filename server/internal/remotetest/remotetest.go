@@ -2,10 +2,11 @@
 package remotetest
 
 import (
-	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/howdah-store/howdah/server/internal/child"
+	"github.com/howdah-store/howdah/server/internal/howdahtest"
 )
 
 // The server's one bucket and key.
@@ -30,13 +32,16 @@ type Server struct {
 	Client   *s3.Client
 }
 
-// StartS3 runs MinIO until the test ends.
+// StartS3 runs MinIO until the test ends, or a Howdah if MinIO is not installed. The package's
+// TestMain must therefore call howdahtest.Main.
 func StartS3(t testing.TB) *Server {
 	t.Helper()
+	start := startMinIO
 	if _, err := exec.LookPath("minio"); err != nil {
-		t.Skip("minio is not installed")
+		t.Log("minio is not installed, so the S3 server is a Howdah")
+		start = startHowdah
 	}
-	server := &Server{Endpoint: startMinIO(t)}
+	server := &Server{Endpoint: start(t)}
 	server.Client = s3.New(s3.Options{
 		BaseEndpoint: &server.Endpoint, Region: "us-east-1", UsePathStyle: true,
 		Credentials: credentials.NewStaticCredentialsProvider(accessKey, secretKey, ""),
@@ -46,25 +51,28 @@ func StartS3(t testing.TB) *Server {
 	return server
 }
 
-// UseCredentials points the AWS SDK of this process, and of its children, at the server's key alone.
+// Credentials are the variables that give the AWS SDK the server's key, and keep it from any other.
+func Credentials() []string {
+	return []string{
+		"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey, "AWS_SESSION_TOKEN=", "AWS_PROFILE=",
+		"AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+	}
+}
+
+// UseCredentials sets those variables in this process.
 func UseCredentials(t testing.TB) {
-	missing := filepath.Join(t.TempDir(), "missing")
-	for name, value := range map[string]string{
-		"AWS_ACCESS_KEY_ID": accessKey, "AWS_SECRET_ACCESS_KEY": secretKey, "AWS_SESSION_TOKEN": "",
-		"AWS_PROFILE": "", "AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true",
-		"AWS_CONFIG_FILE": missing, "AWS_SHARED_CREDENTIALS_FILE": missing,
-	} {
+	for _, variable := range Credentials() {
+		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
 	}
 }
 
-func startMinIO(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address := listener.Addr().String()
-	require.NoError(t, listener.Close())
+func startHowdah(t testing.TB) string {
+	return howdahtest.StartUp(t, "--access-key", accessKey, "--secret-key", secretKey).S3URL
+}
 
-	home := t.TempDir()
+func startMinIO(t testing.TB) string {
+	address, home := howdahtest.Address(t), t.TempDir()
 	minio := exec.Command("minio", "server", "--quiet", "--address", address, filepath.Join(home, "data"))
 	minio.Env = []string{
 		"HOME=" + home, "MINIO_ROOT_USER=" + accessKey, "MINIO_ROOT_PASSWORD=" + secretKey,
@@ -82,6 +90,6 @@ func startMinIO(t testing.TB) string {
 	require.Eventually(t, func() bool {
 		response, err := http.Get(endpoint + "/minio/health/cluster")
 		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-	}, time.Minute, 50*time.Millisecond, "MinIO did not start")
+	}, howdahtest.Patience, 50*time.Millisecond, "MinIO did not start")
 	return endpoint
 }
