@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,12 +39,14 @@ func dropDecidedFlags(parser *kong.Kong) error {
 	return nil
 }
 
+var sharedWithNodes = regexp.MustCompile(`^(log-.*|remote-.*|max-connections|idle-timeout)$`)
+
 // nodeEnv returns this process's environment, with only those of Howdah's settings that a child
-// node shares with its parent: the log's, and the tuning of nodes.
+// node shares with its parent: those of the log, of remote storage and of listeners, and the tuning of nodes.
 func nodeEnv(parsed *kong.Context) []string {
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, envPrefix) })
 	for _, flag := range parsed.Flags() {
-		if strings.HasPrefix(flag.Name, "log-") || flag.Group != nil && flag.Group.Key == service.NodeTuning {
+		if flag.Group != nil && flag.Group.Key == service.NodeTuning || sharedWithNodes.MatchString(flag.Name) {
 			env = append(env, fmt.Sprint(flag.Envs[0], "=", parsed.FlagValue(flag)))
 		}
 	}

@@ -5,15 +5,17 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/howdah-store/howdah/server/internal/datadir"
 	"github.com/howdah-store/howdah/server/internal/id"
 	"github.com/howdah-store/howdah/server/internal/secret"
 	"github.com/howdah-store/howdah/server/internal/token"
 )
 
 type tokenCommand struct {
-	Keygen    tokenKeygenCommand `cmd:"" help:"Write a new key pair for signing and checking tokens."`
-	Create    tokenCreateCommand `cmd:"" help:"Print a token."`
-	MasterKey masterKeyCommand   `cmd:"" help:"Print a new master key, under which secrets are stored."`
+	Keygen    tokenKeygenCommand   `cmd:"" help:"Write a new key pair for signing and checking tokens."`
+	Create    tokenCreateCommand   `cmd:"" help:"Print a token."`
+	Operator  operatorTokenCommand `cmd:"" help:"Print the operator's token of an up, which also opens the console."`
+	MasterKey masterKeyCommand     `cmd:"" help:"Print a new master key, under which secrets are stored."`
 }
 
 type tokenKeygenCommand struct {
@@ -67,6 +69,21 @@ func (c tokenCreateCommand) Run() error {
 	}
 	fmt.Println(text)
 	return nil
+}
+
+type operatorTokenCommand struct {
+	Data string `type:"path" default:"${data}" placeholder:"DIR" help:"Data directory of an up."`
+}
+
+func (c operatorTokenCommand) Run() error {
+	operator, err := datadir.Dir(c.Data).OperatorToken()
+	if errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("howdah up has never run on %s: name its directory with --data", c.Data)
+	}
+	if err == nil {
+		fmt.Println(operator.Reveal())
+	}
+	return err
 }
 
 type masterKeyCommand struct{}

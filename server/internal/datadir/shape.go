@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/howdah-store/howdah/server/internal/remote"
 	"github.com/howdah-store/howdah/server/internal/schema"
 )
 
@@ -21,10 +22,14 @@ const (
 
 // Shape is what a cluster is made of. As flags, fields that are not given keep their stored value.
 type Shape struct {
-	S3DBs   int    `json:"s3dbs" name:"s3dbs" placeholder:"N" help:"Number of databases that hold object rows. Starts at 1 and may grow."`
-	Nodes   int    `json:"nodes" placeholder:"N" help:"Number of nodes. Starts at 1 and may grow."`
-	Keepers int    `json:"keepers" placeholder:"N" help:"Number of keepers. Starts at 1 and may grow."`
-	Remote  string `json:"remote,omitempty" placeholder:"URL" help:"Remote storage, file:///directory or s3://bucket/prefix, instead of remote/ in the data directory. It cannot change."`
+	S3DBs   int `json:"s3dbs" name:"s3dbs" placeholder:"N" help:"Number of databases that hold object rows. Starts at 1 and may grow."`
+	Nodes   int `json:"nodes" placeholder:"N" help:"Number of nodes. Starts at 1 and may grow."`
+	Keepers int `json:"keepers" placeholder:"N" help:"Number of keepers. Starts at 1 and may grow."`
+
+	// These come from the flags of remote storage. Remote is empty for the default, and cannot change.
+	Remote         string `json:"remote,omitempty" kong:"-"`
+	RemoteEndpoint string `json:"remote_endpoint,omitempty" kong:"-"`
+	RemoteRegion   string `json:"remote_region,omitempty" kong:"-"`
 }
 
 type storedShape struct {
@@ -60,6 +65,8 @@ func (d Dir) Reshape(flags Shape) (Shape, error) {
 		return Shape{}, fmt.Errorf("--remote %s conflicts with the cluster in %s, whose bytes are in %s",
 			flags.Remote, d, d.RemoteURL(stored))
 	}
+	stored.RemoteEndpoint = cmp.Or(flags.RemoteEndpoint, stored.RemoteEndpoint)
+	stored.RemoteRegion = cmp.Or(flags.RemoteRegion, stored.RemoteRegion)
 	grow := func(flag string, wanted, has int) int {
 		wanted = cmp.Or(wanted, has, 1)
 		if wanted < 1 || wanted > maxOfEach {
@@ -84,6 +91,11 @@ func (d Dir) SaveShape(shape Shape) error {
 // directory can be moved.
 func (d Dir) RemoteURL(shape Shape) string {
 	return cmp.Or(shape.Remote, (&url.URL{Scheme: "file", Path: d.Remote()}).String())
+}
+
+// RemoteConfig is RemoteURL with what else is remembered of remote storage.
+func (d Dir) RemoteConfig(shape Shape) remote.Config {
+	return remote.Config{URL: d.RemoteURL(shape), Endpoint: shape.RemoteEndpoint, Region: shape.RemoteRegion}
 }
 
 // Database is one of the databases of the private PostgreSQL.

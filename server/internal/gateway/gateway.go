@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/howdah-store/howdah/server/internal/account"
 	"github.com/howdah-store/howdah/server/internal/blob"
@@ -27,10 +28,11 @@ type Config struct {
 	Domains []string `name:"domain" default:"localhost" help:"Host names under which BUCKET.NAME addresses a bucket."`
 	Region  string   `default:"us-east-1" help:"The region that buckets report. Requests signed for any region are accepted."`
 
-	MaxConnections int64         `default:"10000" help:"The most S3 connections; a further one gets SlowDown. 0 is no limit."`
-	MaxRequests    int64         `default:"1024" help:"The most S3 requests of one kind that run at once. As many again may wait, and the rest get SlowDown. 0 is no limit."`
-	ClientTimeout  time.Duration `default:"1m" help:"How long an S3 client may take over its headers, or neither send nor take a byte of a body. 0 is no limit."`
-	CopyKeepAlive  time.Duration `default:"15s" help:"A copy or completion that takes this long answers 200, and sends a space this often until it ends. 0 is never."`
+	MaxRequests   int64         `default:"1024" help:"The most S3 requests of one kind that run at once. As many again may wait, and the rest get SlowDown. 0 is no limit."`
+	ClientTimeout time.Duration `default:"1m" help:"How long an S3 client may neither send nor take a byte of a body. 0 is no limit."`
+	CopyKeepAlive time.Duration `default:"15s" help:"A copy or completion that takes this long answers 200, and sends a space this often until it ends. 0 is never."`
+
+	AccessLog bool `help:"Log a line for each S3 request."`
 }
 
 // Parts are what a gateway works with.
@@ -39,6 +41,7 @@ type Parts struct {
 	Blobs    blob.Store
 	Accounts *account.Directory
 	Keys     *secret.Keyring
+	Metrics  prometheus.Registerer // It may be nil.
 }
 
 // Gateway serves S3.
@@ -51,6 +54,7 @@ type Gateway struct {
 	keys       *secret.Keyring
 	operations map[route]*operation
 	admission  admission
+	observer   *observer
 }
 
 // New returns a gateway over the parts.
@@ -64,6 +68,7 @@ func New(config Config, parts Parts) *Gateway {
 		keys:       parts.Keys,
 		operations: indexOperations(),
 		admission:  newAdmission(config.MaxRequests),
+		observer:   newObserver(parts.Metrics, config.AccessLog),
 	}
 }
 
@@ -71,9 +76,13 @@ func New(config Config, parts Parts) *Gateway {
 func (g *Gateway) Handler() http.Handler {
 	e := echo.New()
 	e.RouteNotFound("/*", func(c echo.Context) error {
-		r := newRequest(c.Response().Writer, c.Request(), g.config.ClientTimeout)
+		x := newExchange(c.Response().Writer, c.Request())
+		r := newRequest(x, x.request, g.config.ClientTimeout)
+		g.observer.inFlight.Inc()
+		defer g.observer.record(r, x) // Also when the handler aborts the connection.
 		r.limitDrain()
 		if err := g.serve(r); err != nil {
+			x.fail(err)
 			r.limitDrain()
 			r.writeError(err)
 		}
@@ -83,13 +92,14 @@ func (g *Gateway) Handler() http.Handler {
 }
 
 func (g *Gateway) serve(r *request) error {
-	if err := cmp.Or(r.refuseSurplusConnection(), r.parseTarget(g.config.Domains)); err != nil {
+	if err := r.parseTarget(g.config.Domains); err != nil {
 		return err
 	}
 	op, err := g.findOperation(r)
 	if err != nil {
 		return err
 	}
+	r.operation = op
 	var claim *signature.Claim
 	var claimErr error
 	if op.needsAuthentication() {

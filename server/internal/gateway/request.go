@@ -24,7 +24,8 @@ type request struct {
 
 	w          http.ResponseWriter
 	id         string
-	hostBucket string // The bucket's name, if it came from Host.
+	operation  *operation // Nil until it is found.
+	hostBucket string     // The bucket's name, if it came from Host.
 	bucketName string
 	key        string
 	query      url.Values

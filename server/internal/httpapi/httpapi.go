@@ -1,5 +1,5 @@
 // Package httpapi owns what the controller's and the nodes' HTTP servers share: the error body,
-// reading requests, checking tokens, and shutting down.
+// reading requests and checking tokens.
 package httpapi
 
 import (
@@ -7,20 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/howdah-store/howdah/server/internal/protocol"
 	"github.com/howdah-store/howdah/server/internal/sqlstate"
-)
-
-const (
-	headerTimeout = 30 * time.Second
-	idleTimeout   = 5 * time.Minute // Above the clients' own, so that they are the ones to close.
-	shutdownGrace = 5 * time.Second
 )
 
 // New returns a router whose handlers may simply return errors. A *protocol.Error or a database's
@@ -56,22 +48,4 @@ func explain(err error) protocol.Error {
 		return protocol.Error{Status: http.StatusRequestTimeout, Msg: err.Error()}
 	}
 	return protocol.Error{Status: http.StatusInternalServerError, Msg: err.Error()}
-}
-
-// Serve answers requests until ctx ends, and then gives those in flight a few seconds to finish.
-func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return fmt.Errorf("serve on %s: %w", listener.Addr(), err)
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
-	defer cancel()
-	if server.Shutdown(grace) != nil {
-		return server.Close()
-	}
-	return nil
 }

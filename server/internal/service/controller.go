@@ -32,15 +32,16 @@ const SafeKeeperCount = 3
 
 // ControllerConfig holds the flags of a controller process.
 type ControllerConfig struct {
-	Listen    string   `default:"127.0.0.1:9001" placeholder:"ADDR" help:"Address of the API."`
-	Control   string   `required:"" placeholder:"CONNINFO" help:"The control database."`
-	S3metas   []string `name:"s3meta" sep:"none" placeholder:"CONNINFO" help:"An s3meta database; repeat the flag for several. Without any, there are no accounts and no robots."`
-	Router    string   `placeholder:"CONNINFO" help:"A router database, to be told where the s3metas are."`
-	OwnerRole string   `name:"s3meta-owner" placeholder:"ROLE" help:"The role that rebuilds s3meta's indexes, if not the one in --s3meta."`
-	KeeperURL string   `placeholder:"URL" help:"User, password and TLS settings for all keepers, as a postgres:// URL."`
+	Listen    string    `default:"127.0.0.1:9001" placeholder:"ADDR" help:"Address of the API."`
+	Control   string    `required:"" placeholder:"CONNINFO" help:"The control database."`
+	S3metas   []string  `name:"s3meta" sep:"none" placeholder:"CONNINFO" help:"An s3meta database; repeat the flag for several. Without any, there are no accounts and no robots."`
+	Router    string    `placeholder:"CONNINFO" help:"A router database, to be told where the s3metas are."`
+	OwnerRole string    `name:"s3meta-owner" placeholder:"ROLE" help:"The role that rebuilds s3meta's indexes, if not the one in --s3meta."`
+	KeeperURL string    `placeholder:"URL" help:"User, password and TLS settings for all keepers, as a postgres:// URL."`
+	PublicURL PublicURL `placeholder:"URL" help:"The S3 endpoint as browsers reach it, for the console's transfers and share links."`
 
 	Guard
-	TLS
+	Serving
 	Secrets    secret.Config     `embed:""`
 	Controller controller.Config `embed:"" group:"Tuning of the controller"`
 	Robots     Robots            `embed:"" group:"Tuning of robots"`
@@ -55,7 +56,7 @@ type Robots struct {
 // RunController is the whole of a controller process.
 func RunController(ctx context.Context, config ControllerConfig) error {
 	return Run(ctx, func(ctx context.Context, s *Stack) error {
-		listener, err := s.Listen(ctx, "listen", config.Listen, config.TLS)
+		listener, err := s.Listen(ctx, "listen", config.Listen, config.Serving)
 		if err != nil {
 			return err
 		}
@@ -82,7 +83,8 @@ func RunController(ctx context.Context, config ControllerConfig) error {
 			if err != nil {
 				return err
 			}
-			prepared.Manage(metadata, blobroute.New(config.Routing, control, config.Controller.NodeToken, nil), config.Robots)
+			prepared.Manage(metadata, blobroute.New(config.Routing, control, config.Controller.NodeToken, nil),
+				Duties{Robots: config.Robots, S3URL: config.PublicURL})
 		}
 		prepared.Start(func(ctx context.Context) error { return prepared.Ready(ctx) }, listener)
 		slog.Info("controller is listening", "url", listener.URL())
@@ -114,8 +116,14 @@ func (s *Stack) PrepareController(config controller.Config, control *pgxpool.Poo
 	return &Controller{Controller: made, stack: s, control: control, api: api, verifier: verifier}, nil
 }
 
+// Duties are the settings of a controller's work for S3.
+type Duties struct {
+	Robots Robots
+	S3URL  PublicURL // Empty if it is not known.
+}
+
 // Manage gives the controller its duties to S3's metadata: accounts, the sweep and the robots.
-func (c *Controller) Manage(metadata *Metadata, blobs blob.Store, config Robots) {
+func (c *Controller) Manage(metadata *Metadata, blobs blob.Store, duties Duties) {
 	c.Accounts = account.NewAdmin(metadata.Cluster, c.control, metadata.Keys)
 	c.Accounts.Mount(c.api, c.verifier)
 	fsck.Checker{Cluster: metadata.Cluster, Blobs: blobs, Keys: metadata.Keys}.Mount(c.api, c.verifier)
@@ -123,7 +131,7 @@ func (c *Controller) Manage(metadata *Metadata, blobs blob.Store, config Robots)
 
 	robots := slices.Concat(metadata.Cluster.Robots(), c.Accounts.Robots(),
 		[]robot.Robot{
-			metadata.Objects.DeleteRobot(config.Garbage, blobs),
+			metadata.Objects.DeleteRobot(duties.Robots.Garbage, blobs),
 			lifecycle.Robot(metadata.Cluster),
 			bucketkey.Robot(metadata.Cluster, metadata.Keys),
 		})
@@ -146,9 +154,9 @@ func sweepHandler(sweeper blob.Sweeper) echo.HandlerFunc {
 
 // Start runs the controller's loops, and serves its API on each of the listeners.
 func (c *Controller) Start(ready func(context.Context) error, listeners ...*Listener) {
-	c.stack.mountHealth(c.api, ready)
+	c.stack.watch(c.api, ready)
 	c.stack.Go("controller", c.Run)
 	for _, listener := range listeners {
-		c.stack.Serve("API", listener, c.api)
+		c.stack.serveAPI("controller", listener, c.api)
 	}
 }

@@ -16,11 +16,11 @@ import (
 // GatewayConfig holds the flags of a gateway process.
 type GatewayConfig struct {
 	S3Listen  string      `name:"s3-listen" default:"127.0.0.1:9000" placeholder:"ADDR" help:"Address of the S3 endpoint."`
-	Listen    string      `default:"127.0.0.1:9003" placeholder:"ADDR" help:"Address of /ready and /metrics."`
+	Listen    string      `default:"127.0.0.1:9003" placeholder:"ADDR" help:"Address of /health, /ready and /metrics."`
 	Control   string      `required:"" placeholder:"CONNINFO" help:"The control database."`
 	NodeToken secret.Text `placeholder:"TOKEN" help:"Token for nodes, of scope blobs. Nodes under --dev need none."`
 
-	TLS
+	Serving
 	Meta    meta.Config      `embed:""`
 	Secrets secret.Config    `embed:""`
 	Gateway gateway.Config   `embed:""`
@@ -30,11 +30,11 @@ type GatewayConfig struct {
 // RunGateway is the whole of a gateway process.
 func RunGateway(ctx context.Context, config GatewayConfig) error {
 	return Run(ctx, func(ctx context.Context, s *Stack) error {
-		s3Listener, err := s.Listen(ctx, "s3-listen", config.S3Listen, config.TLS)
+		s3Listener, err := s.Listen(ctx, "s3-listen", config.S3Listen, config.Serving)
 		if err != nil {
 			return err
 		}
-		healthListener, err := s.Listen(ctx, "listen", config.Listen, config.TLS)
+		healthListener, err := s.Listen(ctx, "listen", config.Listen, config.Serving)
 		if err != nil {
 			return err
 		}
@@ -49,8 +49,8 @@ func RunGateway(ctx context.Context, config GatewayConfig) error {
 		s.StartGateway(config.Gateway, s3Listener, metadata, blobroute.New(config.Routing, control, config.NodeToken.Reveal(), nil))
 
 		health := httpapi.New()
-		s.mountHealth(health, metadata.Cluster.First().Ping)
-		s.Serve("health", healthListener, health)
+		s.watch(health, metadata.Cluster.First().Ping)
+		s.serveAPI("health", healthListener, health)
 		slog.Info("gateway is listening", "url", s3Listener.URL())
 		return nil
 	})
@@ -60,10 +60,11 @@ func RunGateway(ctx context.Context, config GatewayConfig) error {
 func (s *Stack) StartGateway(config gateway.Config, listener *Listener, metadata *Metadata, blobs blob.Store) {
 	accounts := account.New(metadata.Cluster, metadata.Keys)
 	s.Go("accounts", accounts.Run)
-	s.Serve("S3", listener, gateway.New(config, gateway.Parts{
+	s.serve("s3", listener, gateway.New(config, gateway.Parts{
 		Cluster:  metadata.Cluster,
 		Blobs:    blobs,
 		Accounts: accounts,
 		Keys:     metadata.Keys,
-	}).Handler())
+		Metrics:  s.metrics,
+	}).Handler(), s3Refusal)
 }

@@ -7,15 +7,17 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
-	"net/url"
 	"strconv"
 	"sync"
 	"syscall"
 	"time"
-
-	"github.com/howdah-store/howdah/server/internal/httpapi"
 )
+
+// Serving holds the flags that all of a process's listeners share.
+type Serving struct {
+	TLS
+	Limits
+}
 
 // TLS holds the flags that make a process's listeners speak HTTPS.
 type TLS struct {
@@ -29,10 +31,14 @@ type TLS struct {
 type Listener struct {
 	net.Listener
 	secure bool
+	limits Limits
 }
 
 // Listen binds the address, which the user gave as the named flag.
-func (s *Stack) Listen(ctx context.Context, flag, address string, config TLS) (*Listener, error) {
+func (s *Stack) Listen(ctx context.Context, flag, address string, config Serving) (*Listener, error) {
+	if config.MaxConnections < 1 || config.IdleTimeout <= 0 {
+		return nil, errors.New("--max-connections and --idle-timeout must be above 0")
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("%s is already in use: stop what listens there, or choose another --%s", address, flag)
@@ -42,32 +48,33 @@ func (s *Stack) Listen(ctx context.Context, flag, address string, config TLS) (*
 	}
 	s.Defer(func() { listener.Close() })
 	if config.TLSCert == "" {
-		return &Listener{Listener: listener}, nil
+		return &Listener{Listener: listener, limits: config.Limits}, nil
 	}
-	certificate := &certificate{files: config}
+	certificate := &certificate{files: config.TLS}
 	if err := certificate.load(); err != nil {
 		return nil, err
 	}
-	return &Listener{tls.NewListener(listener, &tls.Config{GetCertificate: certificate.get}), true}, nil
-}
-
-// Serve answers requests on the listener until its turn to stop.
-func (s *Stack) Serve(name string, listener *Listener, handler http.Handler) {
-	s.Go(name, func(ctx context.Context) error { return httpapi.Serve(ctx, listener, handler) })
+	return &Listener{tls.NewListener(listener, &tls.Config{GetCertificate: certificate.get}), true, config.Limits}, nil
 }
 
 func (l *Listener) address() *net.TCPAddr { return l.Addr().(*net.TCPAddr) }
 
 // URL reaches the listener from this machine.
 func (l *Listener) URL() string {
-	reach := url.URL{Scheme: "http", Host: l.Addr().String()}
 	if l.address().IP.IsUnspecified() {
-		reach.Host = net.JoinHostPort("127.0.0.1", strconv.Itoa(l.address().Port))
+		return l.urlOf(net.JoinHostPort("127.0.0.1", strconv.Itoa(l.address().Port)))
 	}
+	return l.urlOf(l.Addr().String())
+}
+
+// BoundURL names the address as it is bound, which may be that of all interfaces.
+func (l *Listener) BoundURL() PublicURL { return PublicURL(l.urlOf(l.Addr().String())) }
+
+func (l *Listener) urlOf(host string) string {
 	if l.secure {
-		reach.Scheme = "https"
+		return "https://" + host
 	}
-	return reach.String()
+	return "http://" + host
 }
 
 // certificate lets a renewed certificate take over without a restart.

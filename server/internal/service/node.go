@@ -31,7 +31,7 @@ type NodeConfig struct {
 	Token      secret.Text `placeholder:"TOKEN" help:"Token for the controller, of scope generations_api."`
 
 	Guard
-	TLS
+	Serving
 	Remote remote.Config `embed:""`
 	Node   node.Config   `embed:"" group:"Tuning of nodes"`
 }
@@ -59,7 +59,7 @@ type Node struct {
 
 // PrepareNode makes a node that does nothing until Start, so that others can refer to it first.
 func (s *Stack) PrepareNode(ctx context.Context, config NodeConfig, sweeper blob.Sweeper) (*Node, error) {
-	listener, err := s.Listen(ctx, "listen", config.Listen, config.TLS)
+	listener, err := s.Listen(ctx, "listen", config.Listen, config.Serving)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (s *Stack) PrepareNode(ctx context.Context, config NodeConfig, sweeper blob
 		return nil, err
 	}
 	made, err := node.New(config.Node, node.Parts{
-		ID: config.ID, Dir: config.Data, Register: register, Remote: storage, Sweeper: sweeper, Metrics: s.metrics,
+		ID: config.ID, Dir: config.Data, Register: register, Remote: remote.Measure(storage, s.metrics), Sweeper: sweeper, Metrics: s.metrics,
 		Upcalls: protocol.NewUpcallClient(config.Controller, config.Token.Reveal()),
 	})
 	return &Node{Node: made, stack: s, listener: listener, verifier: verifier}, err
@@ -122,7 +122,7 @@ func (c NodeConfig) registration(listener *Listener) (*protocol.Register, error)
 // Start has the node re-attach and serve.
 func (n *Node) Start() {
 	api := nodeapi.Handler(n.Node, n.verifier)
-	n.stack.mountHealth(api, func(context.Context) error {
+	n.stack.watch(api, func(context.Context) error {
 		select {
 		case <-n.Started():
 			return nil
@@ -131,5 +131,5 @@ func (n *Node) Start() {
 		}
 	})
 	n.stack.Go("node", n.Run)
-	n.stack.Serve("node API", n.listener, api)
+	n.stack.serveAPI("node", n.listener, api)
 }

@@ -12,14 +12,16 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 )
 
 // Stack holds what a process runs, and stops it in the reverse of the order in which it started.
 // Whatever a part needs in order to stop cleanly is therefore still there when it does.
 type Stack struct {
-	metrics *prometheus.Registry
-	fail    context.CancelCauseFunc
-	stops   []func()
+	metrics   *prometheus.Registry
+	listeners listenerMetrics
+	fail      context.CancelCauseFunc
+	stops     []func()
 }
 
 // Run calls start to fill a stack, waits until ctx ends or a part fails, and stops everything. It
@@ -33,6 +35,7 @@ func Run(ctx context.Context, start func(context.Context, *Stack) error) error {
 
 	stack := &Stack{metrics: prometheus.NewRegistry(), fail: fail}
 	stack.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	stack.listeners = newListenerMetrics(promauto.With(stack.metrics))
 	if err := start(ctx, stack); err != nil && ctx.Err() == nil {
 		fail(err)
 	}

@@ -34,7 +34,8 @@ func superviseNode(ctx context.Context, config service.NodeConfig, env []string)
 	for {
 		command := exec.CommandContext(ctx, self, "node", "--stop-at-eof",
 			fmt.Sprint("--id=", config.ID), "--data="+config.Data, "--listen="+config.Listen, "--zone="+config.Zone,
-			"--controller="+config.Controller, "--remote="+config.Remote.URL, guard)
+			"--controller="+config.Controller, guard,
+			"--remote="+config.Remote.URL, "--remote-endpoint="+config.Remote.Endpoint, "--remote-region="+config.Remote.Region)
 		// Other users can read a process's arguments, but not its environment.
 		command.Env = append(slices.Clone(env), "HOWDAH_TOKEN="+config.Token.Reveal(), "HOWDAH_KEEPER_URL="+config.Node.KeeperURL)
 		command.Stderr = os.Stderr

@@ -26,7 +26,7 @@ func (c *cluster) checkRemote(ctx context.Context) error {
 	if c.shape.Remote == "" {
 		return os.MkdirAll(c.dir.Remote(), 0o700)
 	}
-	storage, err := remote.Open(ctx, remote.Config{URL: c.shape.Remote})
+	storage, err := remote.Open(ctx, c.config.Remote)
 	if err != nil {
 		return err
 	}

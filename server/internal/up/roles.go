@@ -1,6 +1,7 @@
 package up
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -8,7 +9,6 @@ import (
 	"github.com/howdah-store/howdah/server/internal/controller"
 	"github.com/howdah-store/howdah/server/internal/datadir"
 	"github.com/howdah-store/howdah/server/internal/id"
-	"github.com/howdah-store/howdah/server/internal/remote"
 	"github.com/howdah-store/howdah/server/internal/schema"
 	"github.com/howdah-store/howdah/server/internal/service"
 	"github.com/howdah-store/howdah/server/internal/token"
@@ -44,7 +44,7 @@ func (c *cluster) startRoles(ctx context.Context) error {
 	}
 	blobs := blobroute.New(c.config.Routing, control, c.tokens[token.Blobs].Reveal(), map[id.Node]blobroute.Node{1: first.Node})
 
-	c.controller.Manage(c.metadata, blobs, c.config.Robots)
+	c.controller.Manage(c.metadata, blobs, service.Duties{Robots: c.config.Robots, S3URL: cmp.Or(c.config.PublicURL, c.s3.BoundURL())})
 	c.controller.Start(c.ready, c.upcalls, c.api)
 	first.Start()
 	for node := id.Node(2); node <= id.Node(c.shape.Nodes); node++ {
@@ -84,7 +84,7 @@ func (c *cluster) nodeConfig(node id.Node) service.NodeConfig {
 	config := service.NodeConfig{
 		ID: node, Data: c.dir.Node(node), Listen: anyLoopbackPort, Zone: nodeZone,
 		Controller: c.upcalls.URL(), Token: c.tokens[token.GenerationsAPI], Guard: c.guard(),
-		Remote: remote.Config{URL: c.dir.RemoteURL(c.shape)}, Node: c.config.Node,
+		Remote: c.config.Remote, Serving: service.Serving{Limits: c.config.Limits}, Node: c.config.Node,
 	}
 	config.Node.KeeperURL = keeperURL
 	return config

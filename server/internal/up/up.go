@@ -18,6 +18,7 @@ import (
 	"github.com/howdah-store/howdah/server/internal/id"
 	"github.com/howdah-store/howdah/server/internal/node"
 	"github.com/howdah-store/howdah/server/internal/postgres"
+	"github.com/howdah-store/howdah/server/internal/remote"
 	"github.com/howdah-store/howdah/server/internal/secret"
 	"github.com/howdah-store/howdah/server/internal/service"
 	"github.com/howdah-store/howdah/server/internal/token"
@@ -35,9 +36,13 @@ type Config struct {
 	PostgresBin string `type:"path" placeholder:"DIR" help:"Directory of PostgreSQL's programs, if it is not a usual one."`
 	Route       string `default:"direct" enum:"direct,router" help:"How the gateway reaches s3dbs: direct, or through the router."`
 
+	PublicURL     service.PublicURL `placeholder:"URL" help:"The S3 endpoint as browsers reach it, for the console's transfers and share links."`
+	OnlyDatabases bool              `help:"Start nothing but PostgreSQL, and change nothing in it: for dumps and repairs."`
+
 	datadir.Key
 	datadir.Shape
-	service.TLS
+	service.Serving
+	Remote     remote.Config     `embed:"" group:"Remote storage"`
 	Secrets    secret.Config     `embed:""`
 	Gateway    gateway.Config    `embed:""`
 	Robots     service.Robots    `embed:"" group:"Tuning of robots"`
@@ -74,16 +79,20 @@ type cluster struct {
 func Run(ctx context.Context, config Config, out io.Writer) error {
 	return service.Run(ctx, func(ctx context.Context, stack *service.Stack) error {
 		c := &cluster{config: config, stack: stack}
-		for _, step := range []func(context.Context) error{
+		steps, greeting := []func(context.Context) error{
 			c.claimDir, c.listen, c.loadSecrets, c.chooseKey, c.checkRemote,
 			c.startPostgres, c.installDatabases, c.openMetadata,
-			c.startRoles, c.ensureFirstAccount, c.announce,
-		} {
+			c.startRoles, c.ensureFirstAccount, c.awaitNodes, c.announce,
+		}, c.printWelcome
+		if config.OnlyDatabases {
+			steps, greeting = []func(context.Context) error{c.claimDir, c.startPostgres, c.announce}, c.printSocket
+		}
+		for _, step := range steps {
 			if err := step(ctx); err != nil {
 				return err
 			}
 		}
-		return c.printWelcome(out)
+		return greeting(out)
 	})
 }
 
@@ -94,19 +103,22 @@ func (c *cluster) claimDir(context.Context) error {
 	}
 	c.stack.Defer(func() { lock.Close() })
 	c.dir = dir
-	c.shape, err = dir.Reshape(c.config.Shape)
+	flags := c.config.Shape
+	flags.Remote, flags.RemoteEndpoint, flags.RemoteRegion = c.config.Remote.URL, c.config.Remote.Endpoint, c.config.Remote.Region
+	c.shape, err = dir.Reshape(flags)
+	c.config.Remote.URL, c.config.Remote.Endpoint, c.config.Remote.Region = dir.RemoteURL(c.shape), c.shape.RemoteEndpoint, c.shape.RemoteRegion
 	return err
 }
 
 func (c *cluster) listen(ctx context.Context) (err error) {
-	if c.s3, err = c.stack.Listen(ctx, "s3-listen", c.config.S3Listen, c.config.TLS); err != nil {
+	if c.s3, err = c.stack.Listen(ctx, "s3-listen", c.config.S3Listen, c.config.Serving); err != nil {
 		return err
 	}
-	if c.api, err = c.stack.Listen(ctx, "listen", c.config.Listen, c.config.TLS); err != nil {
+	if c.api, err = c.stack.Listen(ctx, "listen", c.config.Listen, c.config.Serving); err != nil {
 		return err
 	}
 	// Nodes get a listener of their own, whatever address and certificate the API has.
-	c.upcalls, err = c.stack.Listen(ctx, "listen", anyLoopbackPort, service.TLS{})
+	c.upcalls, err = c.stack.Listen(ctx, "listen", anyLoopbackPort, service.Serving{Limits: c.config.Limits})
 	return err
 }
 
@@ -141,8 +153,7 @@ func (c *cluster) loadSecrets(context.Context) error {
 	return nil
 }
 
-// announce waits for every node, and then lets /ready and the other commands know.
-func (c *cluster) announce(ctx context.Context) error {
+func (c *cluster) awaitNodes(ctx context.Context) error {
 	for c.nodesReady(ctx) != nil {
 		select {
 		case <-time.After(10 * time.Millisecond):
@@ -150,7 +161,18 @@ func (c *cluster) announce(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	running := datadir.Running{S3: c.s3.URL(), API: c.api.URL()}
+	return nil
+}
+
+// announce lets /ready and the other commands know.
+func (c *cluster) announce(context.Context) error {
+	var running datadir.Running
+	if !c.config.OnlyDatabases {
+		running.S3, running.API = c.s3.URL(), c.api.URL()
+	}
+	if c.upcalls != nil && c.config.TLSCert != "" {
+		running.API = c.upcalls.URL() // The certificate is for a name that commands cannot know.
+	}
 	for _, database := range c.databases() {
 		running.Databases = append(running.Databases, database.Name())
 	}

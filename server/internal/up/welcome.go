@@ -1,6 +1,7 @@
 package up
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 	"text/template"
 
 	"github.com/howdah-store/howdah/server/internal/datadir"
+	"github.com/howdah-store/howdah/server/internal/postgres"
 )
 
 var welcome = template.Must(template.New("").Funcs(template.FuncMap{"word": shellWord}).Parse(`Howdah is ready.
@@ -40,6 +42,13 @@ func (c *cluster) printWelcome(out io.Writer) error {
 		AccessKey: c.key.AccessKey, SecretKey: c.key.SecretKey.Reveal(),
 		Given: c.config.AccessKey != "", DefaultDir: c.config.Data == datadir.Default(),
 	})
+}
+
+func (c *cluster) printSocket(out io.Writer) error {
+	host, _ := c.postgres.Address()
+	_, err := fmt.Fprintf(out, "Only PostgreSQL is running. Its programs reach it with:\n\n  export PGHOST=%s PGUSER=%s\n\nCtrl-C stops it.\n",
+		shellWord(host), postgres.Superuser)
+	return err
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
