@@ -139,3 +139,10 @@ LANGUAGE sql AS $$
 $$;
 
 COMMENT ON FUNCTION s3._reader_of IS 'Where a read of the key goes.';
+
+CREATE FUNCTION s3._reader_of_first(bucket_id bigint, keys text[]) RETURNS text
+LANGUAGE sql AS $$
+    SELECT s3._reader_of(bucket_id, coalesce(keys[1], ''))
+$$;
+
+COMMENT ON FUNCTION s3._reader_of_first IS 'Where a batch of reads goes.';

@@ -67,19 +67,20 @@ LANGUAGE plproxy AS $$ CONNECT s3._reader_of(bucket_id, key); $$;
 
 COMMENT ON FUNCTION s3db.find_objects IS 'Calls the function of this name on the s3db that holds the key.';
 
-CREATE FUNCTION s3db.get_object(
-    bucket_id bigint, key text, INOUT version_id text DEFAULT NULL, first_byte bigint DEFAULT NULL,
-    last_byte bigint DEFAULT NULL, part_number integer DEFAULT NULL, OUT outcome s3db.outcome,
-    OUT size bigint, OUT etag text, OUT last_modified timestamp with time zone, OUT is_latest boolean,
-    OUT parts_count integer, OUT upload_id text, OUT checksum_algorithm text, OUT checksum bytea,
-    OUT checksum_is_composite boolean, OUT owner_id uuid, OUT grants text[], OUT content_type text,
-    OUT headers hstore, OUT metadata hstore, OUT tags hstore, OUT encryption bytea, OUT lock_mode text,
-    OUT retain_until timestamp with time zone, OUT legal_hold boolean, OUT blob_ids bytea[],
-    OUT blob_offsets bigint[], OUT blob_sizes bigint[], OUT part_checksum bytea
-) RETURNS record
-LANGUAGE plproxy AS $$ CONNECT s3._reader_of(bucket_id, key); $$;
+CREATE FUNCTION s3db.get_objects(
+    bucket_id bigint, keys text[], version_ids text[] DEFAULT NULL, first_bytes bigint[] DEFAULT NULL,
+    last_bytes bigint[] DEFAULT NULL, part_numbers integer[] DEFAULT NULL, OUT outcome s3db.outcome,
+    OUT version_id text, OUT size bigint, OUT etag text, OUT last_modified timestamp with time zone,
+    OUT is_latest boolean, OUT parts_count integer, OUT upload_id text, OUT checksum_algorithm text,
+    OUT checksum bytea, OUT checksum_is_composite boolean, OUT owner_id uuid, OUT grants text[],
+    OUT content_type text, OUT headers hstore, OUT metadata hstore, OUT tags hstore, OUT encryption bytea,
+    OUT lock_mode text, OUT retain_until timestamp with time zone, OUT legal_hold boolean,
+    OUT blob_id bytea, OUT part_blob_ids bytea[], OUT part_offsets bigint[], OUT part_sizes bigint[],
+    OUT part_checksum bytea
+) RETURNS SETOF record
+LANGUAGE plproxy AS $$ CONNECT s3._reader_of_first(bucket_id, keys); $$;
 
-COMMENT ON FUNCTION s3db.get_object IS 'Calls the function of this name on the s3db that holds the key.';
+COMMENT ON FUNCTION s3db.get_objects IS 'Calls the function of this name on the s3db that holds the key.';
 
 CREATE FUNCTION s3db.get_upload(
     bucket_id bigint, key text, upload_id text, OUT outcome s3db.outcome,
@@ -144,6 +145,17 @@ CREATE FUNCTION s3db.put_object(
 LANGUAGE plproxy AS $$ CONNECT s3._primary_of(bucket_id, key); $$;
 
 COMMENT ON FUNCTION s3db.put_object IS 'Calls the function of this name on the s3db that holds the key.';
+
+CREATE FUNCTION s3db.put_objects(
+    bucket_id bigint, keys text[], sizes bigint[], etags text[], blob_ids bytea[],
+    written_ats timestamp with time zone[], checksum_algorithms text[] DEFAULT NULL,
+    checksums bytea[] DEFAULT NULL, owner_ids uuid[] DEFAULT NULL, content_types text[] DEFAULT NULL,
+    headers hstore[] DEFAULT NULL, metadata hstore[] DEFAULT NULL, encryptions bytea[] DEFAULT NULL,
+    OUT outcome s3db.outcome, OUT version_id text, OUT last_modified timestamp with time zone
+) RETURNS SETOF record
+LANGUAGE plproxy AS $$ CONNECT s3._primary_of_first(bucket_id, keys); $$;
+
+COMMENT ON FUNCTION s3db.put_objects IS 'Calls the function of this name on the s3db that holds the key.';
 
 CREATE FUNCTION s3db.put_part(
     bucket_id bigint, key text, upload_id text, part_number integer, size bigint, etag text,

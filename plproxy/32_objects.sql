@@ -12,7 +12,7 @@ DECLARE
     retries integer := 0;
 BEGIN
     LOOP
-        o := s3db.get_object(id, s3._require_key(key), version_id);
+        SELECT g.* INTO o FROM s3db.get_objects(id, ARRAY[s3._require_key(key)], ARRAY[version_id]) g;
         IF o.outcome IN ('no_such_key', 'no_such_version', 'delete_marker') THEN
             RETURN;
         END IF;

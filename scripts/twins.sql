@@ -19,7 +19,7 @@ SELECT format(
          regexp_replace(pg_get_function_arguments(p.oid), '(DEFAULT (NULL|''''))::[^,]+', '\1', 'g'),
          '(\S.{0,100}(?:,|$))', 'g') line),
     pg_get_function_result(p.oid),
-    CASE WHEN p.proargnames[2] = 'keys' THEN '_primary_of_first' WHEN p.provolatile = 's' THEN '_reader_of' ELSE '_primary_of' END,
+    CASE p.provolatile WHEN 's' THEN '_reader_of' ELSE '_primary_of' END || CASE p.proargnames[2] WHEN 'keys' THEN '_first' ELSE '' END,
     p.proargnames[2])
 FROM pg_proc p
 WHERE p.pronamespace = 's3db'::regnamespace AND p.proname NOT LIKE '\_%'

@@ -16,12 +16,10 @@ import (
 const deleteObjects = `-- name: DeleteObjects :many
 SELECT r.outcome::s3db.outcome AS outcome,
        coalesce(r.version_id, '')::text AS version_id,
-       r.is_delete_marker::boolean AS is_delete_marker,
-       r.ordinal::integer AS ordinal
+       r.is_delete_marker::boolean AS is_delete_marker
 FROM s3db.delete_objects(
     bucket_id => $1::bigint, keys => $2::text[], version_ids => $3::text[],
     if_matches => $4::text[], bypass_governance => $5::boolean) r
-ORDER BY ordinal
 `
 
 type DeleteObjectsParams struct {
@@ -36,7 +34,6 @@ type DeleteObjectsRow struct {
 	Outcome        S3dbOutcome
 	VersionID      string
 	IsDeleteMarker bool
-	Ordinal        int32
 }
 
 func (q *Queries) DeleteObjects(ctx context.Context, arg DeleteObjectsParams) ([]DeleteObjectsRow, error) {
@@ -54,12 +51,7 @@ func (q *Queries) DeleteObjects(ctx context.Context, arg DeleteObjectsParams) ([
 	var items []DeleteObjectsRow
 	for rows.Next() {
 		var i DeleteObjectsRow
-		if err := rows.Scan(
-			&i.Outcome,
-			&i.VersionID,
-			&i.IsDeleteMarker,
-			&i.Ordinal,
-		); err != nil {
+		if err := rows.Scan(&i.Outcome, &i.VersionID, &i.IsDeleteMarker); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -70,7 +62,7 @@ func (q *Queries) DeleteObjects(ctx context.Context, arg DeleteObjectsParams) ([
 	return items, nil
 }
 
-const getObject = `-- name: GetObject :one
+const getObjects = `-- name: GetObjects :many
 SELECT r.outcome::s3db.outcome AS outcome,
        coalesce(r.version_id, '')::text AS version_id,
        coalesce(r.size, 0)::bigint AS size,
@@ -90,28 +82,29 @@ SELECT r.outcome::s3db.outcome AS outcome,
        r.tags::hstore AS tags,
        r.encryption::bytea AS encryption,
        coalesce(r.lock_mode, '')::text AS lock_mode,
-       r.retain_until,
-       r.legal_hold,
-       r.blob_ids::bytea[] AS blob_ids,
-       r.blob_offsets::bigint[] AS blob_offsets,
-       r.blob_sizes::bigint[] AS blob_sizes,
+       coalesce(r.retain_until, 'epoch')::timestamptz AS retain_until,
+       (r.legal_hold IS NOT NULL)::boolean AS has_legal_hold,
+       coalesce(r.legal_hold, false)::boolean AS legal_hold,
+       r.blob_id::bytea AS blob_id,
+       r.part_blob_ids::bytea[] AS part_blob_ids,
+       r.part_offsets::bigint[] AS part_offsets,
+       r.part_sizes::bigint[] AS part_sizes,
        r.part_checksum::bytea AS part_checksum
-FROM s3db.get_object(
-    bucket_id => $1::bigint, key => $2::text, version_id => $3::text,
-    first_byte => $4::bigint, last_byte => $5::bigint,
-    part_number => $6::integer) r
+FROM s3db.get_objects(
+    bucket_id => $1::bigint, keys => $2::text[], version_ids => $3::text[],
+    first_bytes => $4::bigint[], last_bytes => $5::bigint[], part_numbers => $6::integer[]) r
 `
 
-type GetObjectParams struct {
-	BucketID   int64
-	Key        string
-	VersionID  *string
-	FirstByte  *int64
-	LastByte   *int64
-	PartNumber *int32
+type GetObjectsParams struct {
+	BucketID    int64
+	Keys        []string
+	VersionIds  []string
+	FirstBytes  []int64
+	LastBytes   []int64
+	PartNumbers []int32
 }
 
-type GetObjectRow struct {
+type GetObjectsRow struct {
 	Outcome             S3dbOutcome
 	VersionID           string
 	Size                int64
@@ -131,52 +124,69 @@ type GetObjectRow struct {
 	Tags                pgtype.Hstore
 	Encryption          []byte
 	LockMode            string
-	RetainUntil         *time.Time
-	LegalHold           *bool
-	BlobIds             [][]byte
-	BlobOffsets         []int64
-	BlobSizes           []int64
+	RetainUntil         time.Time
+	HasLegalHold        bool
+	LegalHold           bool
+	BlobID              []byte
+	PartBlobIds         [][]byte
+	PartOffsets         []int64
+	PartSizes           []int64
 	PartChecksum        []byte
 }
 
-func (q *Queries) GetObject(ctx context.Context, arg GetObjectParams) (GetObjectRow, error) {
-	row := q.db.QueryRow(ctx, getObject,
+func (q *Queries) GetObjects(ctx context.Context, arg GetObjectsParams) ([]GetObjectsRow, error) {
+	rows, err := q.db.Query(ctx, getObjects,
 		arg.BucketID,
-		arg.Key,
-		arg.VersionID,
-		arg.FirstByte,
-		arg.LastByte,
-		arg.PartNumber,
+		arg.Keys,
+		arg.VersionIds,
+		arg.FirstBytes,
+		arg.LastBytes,
+		arg.PartNumbers,
 	)
-	var i GetObjectRow
-	err := row.Scan(
-		&i.Outcome,
-		&i.VersionID,
-		&i.Size,
-		&i.Etag,
-		&i.LastModified,
-		&i.IsLatest,
-		&i.PartsCount,
-		&i.UploadID,
-		&i.ChecksumAlgorithm,
-		&i.Checksum,
-		&i.ChecksumIsComposite,
-		&i.OwnerID,
-		&i.Grants,
-		&i.ContentType,
-		&i.Headers,
-		&i.Metadata,
-		&i.Tags,
-		&i.Encryption,
-		&i.LockMode,
-		&i.RetainUntil,
-		&i.LegalHold,
-		&i.BlobIds,
-		&i.BlobOffsets,
-		&i.BlobSizes,
-		&i.PartChecksum,
-	)
-	return i, err
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []GetObjectsRow
+	for rows.Next() {
+		var i GetObjectsRow
+		if err := rows.Scan(
+			&i.Outcome,
+			&i.VersionID,
+			&i.Size,
+			&i.Etag,
+			&i.LastModified,
+			&i.IsLatest,
+			&i.PartsCount,
+			&i.UploadID,
+			&i.ChecksumAlgorithm,
+			&i.Checksum,
+			&i.ChecksumIsComposite,
+			&i.OwnerID,
+			&i.Grants,
+			&i.ContentType,
+			&i.Headers,
+			&i.Metadata,
+			&i.Tags,
+			&i.Encryption,
+			&i.LockMode,
+			&i.RetainUntil,
+			&i.HasLegalHold,
+			&i.LegalHold,
+			&i.BlobID,
+			&i.PartBlobIds,
+			&i.PartOffsets,
+			&i.PartSizes,
+			&i.PartChecksum,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const putObject = `-- name: PutObject :one
@@ -249,6 +259,74 @@ func (q *Queries) PutObject(ctx context.Context, arg PutObjectParams) (PutObject
 	var i PutObjectRow
 	err := row.Scan(&i.Outcome, &i.VersionID, &i.LastModified)
 	return i, err
+}
+
+const putObjects = `-- name: PutObjects :many
+SELECT r.outcome::s3db.outcome AS outcome,
+       coalesce(r.version_id, '')::text AS version_id,
+       coalesce(r.last_modified, 'epoch')::timestamptz AS last_modified
+FROM s3db.put_objects(
+    bucket_id => $1::bigint, keys => $2::text[], sizes => $3::bigint[], etags => $4::text[],
+    blob_ids => $5::bytea[], written_ats => $6::timestamptz[],
+    checksum_algorithms => $7::text[], checksums => $8::bytea[],
+    owner_ids => $9::uuid[], content_types => $10::text[],
+    headers => ($11::text[])::hstore[], metadata => ($12::text[])::hstore[], encryptions => $13::bytea[]) r
+`
+
+type PutObjectsParams struct {
+	BucketID           int64
+	Keys               []string
+	Sizes              []int64
+	Etags              []string
+	BlobIds            [][]byte
+	WrittenAts         []time.Time
+	ChecksumAlgorithms []string
+	Checksums          [][]byte
+	OwnerIds           []uuid.UUID
+	ContentTypes       []string
+	Headers            []string
+	Metadata           []string
+	Encryptions        [][]byte
+}
+
+type PutObjectsRow struct {
+	Outcome      S3dbOutcome
+	VersionID    string
+	LastModified time.Time
+}
+
+func (q *Queries) PutObjects(ctx context.Context, arg PutObjectsParams) ([]PutObjectsRow, error) {
+	rows, err := q.db.Query(ctx, putObjects,
+		arg.BucketID,
+		arg.Keys,
+		arg.Sizes,
+		arg.Etags,
+		arg.BlobIds,
+		arg.WrittenAts,
+		arg.ChecksumAlgorithms,
+		arg.Checksums,
+		arg.OwnerIds,
+		arg.ContentTypes,
+		arg.Headers,
+		arg.Metadata,
+		arg.Encryptions,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []PutObjectsRow
+	for rows.Next() {
+		var i PutObjectsRow
+		if err := rows.Scan(&i.Outcome, &i.VersionID, &i.LastModified); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const setLegalHold = `-- name: SetLegalHold :one

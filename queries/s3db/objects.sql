@@ -12,7 +12,18 @@ FROM s3db.put_object(
     legal_hold => sqlc.narg(legal_hold)::boolean,
     if_match => @if_match::text[], if_none_match => @if_none_match::text[]) r;
 
--- name: GetObject :one
+-- name: PutObjects :many
+SELECT r.outcome::s3db.outcome AS outcome,
+       coalesce(r.version_id, '')::text AS version_id,
+       coalesce(r.last_modified, 'epoch')::timestamptz AS last_modified
+FROM s3db.put_objects(
+    bucket_id => @bucket_id::bigint, keys => @keys::text[], sizes => @sizes::bigint[], etags => @etags::text[],
+    blob_ids => @blob_ids::bytea[], written_ats => @written_ats::timestamptz[],
+    checksum_algorithms => @checksum_algorithms::text[], checksums => @checksums::bytea[],
+    owner_ids => @owner_ids::uuid[], content_types => @content_types::text[],
+    headers => (@headers::text[])::hstore[], metadata => (@metadata::text[])::hstore[], encryptions => @encryptions::bytea[]) r;
+
+-- name: GetObjects :many
 SELECT r.outcome::s3db.outcome AS outcome,
        coalesce(r.version_id, '')::text AS version_id,
        coalesce(r.size, 0)::bigint AS size,
@@ -32,26 +43,25 @@ SELECT r.outcome::s3db.outcome AS outcome,
        r.tags::hstore AS tags,
        r.encryption::bytea AS encryption,
        coalesce(r.lock_mode, '')::text AS lock_mode,
-       r.retain_until,
-       r.legal_hold,
-       r.blob_ids::bytea[] AS blob_ids,
-       r.blob_offsets::bigint[] AS blob_offsets,
-       r.blob_sizes::bigint[] AS blob_sizes,
+       coalesce(r.retain_until, 'epoch')::timestamptz AS retain_until,
+       (r.legal_hold IS NOT NULL)::boolean AS has_legal_hold,
+       coalesce(r.legal_hold, false)::boolean AS legal_hold,
+       r.blob_id::bytea AS blob_id,
+       r.part_blob_ids::bytea[] AS part_blob_ids,
+       r.part_offsets::bigint[] AS part_offsets,
+       r.part_sizes::bigint[] AS part_sizes,
        r.part_checksum::bytea AS part_checksum
-FROM s3db.get_object(
-    bucket_id => @bucket_id::bigint, key => @key::text, version_id => sqlc.narg(version_id)::text,
-    first_byte => sqlc.narg(first_byte)::bigint, last_byte => sqlc.narg(last_byte)::bigint,
-    part_number => sqlc.narg(part_number)::integer) r;
+FROM s3db.get_objects(
+    bucket_id => @bucket_id::bigint, keys => @keys::text[], version_ids => @version_ids::text[],
+    first_bytes => @first_bytes::bigint[], last_bytes => @last_bytes::bigint[], part_numbers => @part_numbers::integer[]) r;
 
 -- name: DeleteObjects :many
 SELECT r.outcome::s3db.outcome AS outcome,
        coalesce(r.version_id, '')::text AS version_id,
-       r.is_delete_marker::boolean AS is_delete_marker,
-       r.ordinal::integer AS ordinal
+       r.is_delete_marker::boolean AS is_delete_marker
 FROM s3db.delete_objects(
     bucket_id => @bucket_id::bigint, keys => @keys::text[], version_ids => @version_ids::text[],
-    if_matches => @if_matches::text[], bypass_governance => @bypass_governance::boolean) r
-ORDER BY ordinal;
+    if_matches => @if_matches::text[], bypass_governance => @bypass_governance::boolean) r;
 
 -- name: SetObjectTags :one
 SELECT r.outcome::s3db.outcome AS outcome,

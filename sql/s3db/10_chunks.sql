@@ -44,62 +44,60 @@ END $$;
 COMMENT ON FUNCTION s3db._require_read_committed IS
 'Refuses isolation levels whose snapshot could be older than a lock.';
 
-CREATE FUNCTION s3db._share_chunk(
-    bucket_id bigint, key text,
-    OUT outcome s3db.outcome, OUT chunk_id bigint, OUT watermark timestamptz, OUT is_leaving boolean
-)
+CREATE FUNCTION s3db._share_chunks(bucket_id bigint, keys text[])
+RETURNS TABLE (ordinal bigint, key text, outcome s3db.outcome, chunk_id bigint, watermark timestamptz, is_leaving boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
-    locked_id bigint;
+    locked_ids bigint[];
 BEGIN
     PERFORM s3db._require_read_committed();
 
-    SELECT c.id INTO locked_id FROM s3db._owned_chunk(_share_chunk.bucket_id, _share_chunk.key) c;
-    IF NOT FOUND THEN
-        outcome := 'wrong_s3db';
-        RETURN;
-    END IF;
+    -- Waiting for a lock, with other chunks' locks in hand, would stall their writers too.
+    SELECT array_agg(c.id) FILTER (WHERE pg_try_advisory_xact_lock_shared(c.id)) INTO locked_ids
+    FROM unnest(keys) k (key), s3db._owned_chunk(_share_chunks.bucket_id, k.key) c;
 
-    -- Waiting here, with other chunks' locks in hand, would stall their writers too.
-    IF NOT pg_try_advisory_xact_lock_shared(locked_id) THEN
-        outcome := 'busy';
-        RETURN;
-    END IF;
-
-    -- Only this second look counts: the first was taken before the lock was held.
-    SELECT c.id, c.watermark, c.is_leaving INTO chunk_id, watermark, is_leaving
-    FROM s3db._owned_chunk(_share_chunk.bucket_id, _share_chunk.key) c
-    WHERE c.id = locked_id;
-    outcome := CASE WHEN FOUND THEN 'ok' ELSE 'wrong_s3db' END::s3db.outcome;
+    -- Only this second look counts: the first was taken before the locks were held.
+    RETURN QUERY
+    SELECT k.ordinal, k.key,
+           CASE WHEN c.id IS NULL THEN 'wrong_s3db' WHEN c.id = ANY (locked_ids) THEN 'ok' ELSE 'busy' END::s3db.outcome,
+           c.id, c.watermark, c.is_leaving
+    FROM unnest(keys) WITH ORDINALITY k (key, ordinal)
+    LEFT JOIN s3db._owned_chunk(_share_chunks.bucket_id, k.key) c ON true;
 END $$;
 
-COMMENT ON FUNCTION s3db._share_chunk IS
-'Tries the shared lock of the key''s chunk. After ''ok'' the chunk stays as it is until commit.';
+COMMENT ON FUNCTION s3db._share_chunks IS
+'Tries the shared lock of each key''s chunk. After ''ok'' the chunk stays as it is until commit.';
 
-CREATE FUNCTION s3db._begin_write(
-    bucket_id bigint, key text,
-    OUT outcome s3db.outcome, OUT chunk_id bigint, OUT watermark timestamptz
-)
+CREATE FUNCTION s3db._begin_writes(bucket_id bigint, keys text[], OUT outcomes s3db.outcome[], OUT watermarks timestamptz[])
 LANGUAGE plpgsql AS $$
 DECLARE
-    chunk record := s3db._share_chunk(bucket_id, key);
+    share record;
 BEGIN
-    outcome := chunk.outcome;
-    IF outcome <> 'ok' THEN
-        RETURN;
-    END IF;
-    chunk_id := chunk.chunk_id;
-    watermark := chunk.watermark;
-
-    PERFORM pg_advisory_xact_lock(hashtextextended(key, bucket_id) | (1::bigint << 63));
-    IF chunk.is_leaving THEN
-        INSERT INTO s3db.journal (chunk_id, key) VALUES (chunk.chunk_id, _begin_write.key);
-    END IF;
+    -- Keys are locked in sorted order, so two batches cannot deadlock. PostgreSQL calls a volatile
+    -- function in the select list only after it has sorted.
+    FOR share IN
+        SELECT s.*, CASE s.outcome WHEN 'ok' THEN pg_advisory_xact_lock(hashtextextended(s.key, bucket_id) | (1::bigint << 63)) END
+        FROM s3db._share_chunks(bucket_id, keys) s ORDER BY s.key COLLATE "C"
+    LOOP
+        outcomes[share.ordinal] := share.outcome;
+        watermarks[share.ordinal] := share.watermark;
+        IF share.outcome = 'ok' AND share.is_leaving THEN
+            INSERT INTO s3db.journal (chunk_id, key) VALUES (share.chunk_id, share.key);
+        END IF;
+    END LOOP;
 END $$;
 
-COMMENT ON FUNCTION s3db._begin_write IS
-'Comes before every change to a key''s rows: shares the chunk, locks the key, and tells a move
-about it. A batch calls it in key order.';
+COMMENT ON FUNCTION s3db._begin_writes IS
+'Comes before every change to the keys'' rows: shares their chunks, locks the keys, and tells a move
+about them. The results are in the order of the keys.';
+
+CREATE FUNCTION s3db._begin_write(bucket_id bigint, key text, OUT outcome s3db.outcome, OUT watermark timestamptz)
+LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT b.outcomes[1], b.watermarks[1] INTO outcome, watermark FROM s3db._begin_writes(bucket_id, ARRAY[key]) b;
+END $$;
+
+COMMENT ON FUNCTION s3db._begin_write IS 's3db._begin_writes for one key.';
 
 CREATE FUNCTION s3db._lock_chunk(chunk_id bigint) RETURNS void
 LANGUAGE plpgsql SET lock_timeout = '5s' AS $$
@@ -138,15 +136,3 @@ COMMENT ON FUNCTION s3db._raise_watermark IS
 'Raises the watermark of the key''s chunk, never above this clock less 30 minutes, and returns
 it (rule 2). The database setting howdah.commit_window replaces those 30 minutes; any value is safe,
 and a short one refuses slow commits. Writers are paused until the caller commits.';
-
-CREATE FUNCTION s3db._count(chunk_id bigint, key text, objects bigint, bytes bigint) RETURNS void
-LANGUAGE plpgsql AS $$
-BEGIN
-    IF objects <> 0 OR bytes <> 0 THEN
-        INSERT INTO s3db.counter_deltas (chunk_id, key, objects, bytes)
-        VALUES (_count.chunk_id, _count.key, _count.objects, _count.bytes);
-    END IF;
-END $$;
-
-COMMENT ON FUNCTION s3db._count IS
-'Records how a write changed its chunk''s totals. The key says which half of a split it goes to.';

@@ -1,3 +1,52 @@
+CREATE FUNCTION s3db._put(
+    bucket_id bigint, versions s3db.objects[], written_ats timestamptz[], if_match text[], if_none_match text[],
+    OUT outcome s3db.outcome, OUT version_id text, OUT last_modified timestamptz)
+RETURNS SETOF record
+LANGUAGE plpgsql AS $$
+DECLARE
+    keys constant text[] := ARRAY(SELECT v.key FROM unnest(versions) v);
+    outcomes s3db.outcome[];
+    watermarks timestamptz[];
+    bucket s3db.buckets;
+    accepted s3db.objects[] := '{}'::s3db.objects[];
+    taken integer := 0;
+    pushed s3db.objects;
+BEGIN
+    PERFORM s3db._check_key(k.key) FROM unnest(keys) k (key);
+    SELECT b.outcomes, b.watermarks INTO outcomes, watermarks FROM s3db._begin_writes(_put.bucket_id, keys) b;
+    -- The bucket's state cannot change while we hold a lock on any of its chunks.
+    SELECT * INTO bucket FROM s3db.buckets b WHERE b.id = _put.bucket_id;
+
+    outcomes := ARRAY(
+        SELECT CASE
+            WHEN outcomes[v.ordinality] <> 'ok' THEN outcomes[v.ordinality]
+            WHEN array_position(keys, v.key) < v.ordinality THEN 'busy'
+            WHEN EXISTS (SELECT FROM s3db._objections(bucket.id, v.key, v.blob_id, written_ats[v.ordinality], watermarks[v.ordinality]))
+                THEN 'blob_refused'
+            ELSE s3db._check_conditions(bucket.id, v.key, NULL, if_match, if_none_match)
+        END
+        FROM unnest(versions) WITH ORDINALITY v ORDER BY v.ordinality);
+    FOR i IN 1 .. cardinality(keys) LOOP
+        IF outcomes[i] = 'ok' THEN
+            accepted := accepted || versions[i];
+        ELSIF outcomes[i] IN ('precondition_failed', 'no_such_key') THEN
+            -- Nothing will ever refer to this blob, so it need not wait for the sweep.
+            PERFORM s3db._queue_blobs(bucket.account_id, ARRAY[versions[i].blob_id]);
+        END IF;
+    END LOOP;
+
+    accepted := s3db._push_versions(bucket, accepted);
+    FOREACH outcome IN ARRAY outcomes LOOP
+        taken := taken + (outcome = 'ok')::integer;
+        pushed := CASE outcome WHEN 'ok' THEN accepted[taken] END;
+        version_id := pushed.version_id;
+        last_modified := pushed.last_modified;
+        RETURN NEXT;
+    END LOOP;
+END $$;
+
+COMMENT ON FUNCTION s3db._put IS 'Commits new objects, and returns a row for each, in order. The conditions apply to each.';
+
 CREATE FUNCTION s3db.put_object(
     bucket_id bigint, key text, size bigint, etag text,
     blob_id bytea DEFAULT NULL, written_at timestamptz DEFAULT NULL,
@@ -10,29 +59,9 @@ CREATE FUNCTION s3db.put_object(
     OUT outcome s3db.outcome, OUT version_id text, OUT last_modified timestamptz)
 LANGUAGE plpgsql AS $$
 DECLARE
-    chunk record;
-    bucket s3db.buckets;
     version s3db.objects;
 BEGIN
-    PERFORM s3db._check_key(put_object.key), s3db._check_tags(put_object.tags);
-    chunk := s3db._begin_write(put_object.bucket_id, put_object.key);
-    outcome := chunk.outcome;
-    IF outcome <> 'ok' THEN
-        RETURN;
-    END IF;
-    SELECT * INTO STRICT bucket FROM s3db.buckets b WHERE b.id = put_object.bucket_id;
-    PERFORM s3db._check_lock(bucket.id, put_object.lock_mode, put_object.retain_until, put_object.legal_hold);
-    IF NOT s3db._may_adopt(bucket.id, put_object.key, put_object.blob_id, put_object.written_at, chunk.watermark) THEN
-        outcome := 'blob_refused';
-        RETURN;
-    END IF;
-    outcome := s3db._check_conditions(bucket.id, put_object.key, NULL, put_object.if_match, put_object.if_none_match);
-    IF outcome <> 'ok' THEN
-        -- Nothing will ever refer to this blob, so it need not wait for the sweep.
-        PERFORM s3db._queue_blobs(bucket.account_id, ARRAY[put_object.blob_id]);
-        RETURN;
-    END IF;
-
+    PERFORM s3db._check_tags(put_object.tags);
     version.key := put_object.key;
     version.is_delete_marker := false;
     version.size := put_object.size;
@@ -41,7 +70,7 @@ BEGIN
     version.checksum_algorithm := put_object.checksum_algorithm;
     version.checksum := put_object.checksum;
     version.checksum_is_composite := false;
-    version.owner_id := coalesce(put_object.owner_id, bucket.account_id);
+    version.owner_id := put_object.owner_id;
     version.grants := put_object.grants;
     version.content_type := put_object.content_type;
     version.headers := put_object.headers;
@@ -51,9 +80,12 @@ BEGIN
     version.lock_mode := put_object.lock_mode;
     version.retain_until := put_object.retain_until;
     version.legal_hold := put_object.legal_hold;
-    version := s3db._push_version(chunk.chunk_id, bucket, version);
-    version_id := version.version_id;
-    last_modified := version.last_modified;
+    SELECT p.* INTO outcome, version_id, last_modified
+    FROM s3db._put(bucket_id, ARRAY[version], ARRAY[written_at], if_match, if_none_match) p;
+    -- Only the key's owner knows whether the bucket has object lock. A refusal undoes the write.
+    IF outcome = 'ok' THEN
+        PERFORM s3db._check_lock(bucket_id, lock_mode, retain_until, legal_hold);
+    END IF;
 END $$;
 
 COMMENT ON FUNCTION s3db.put_object IS
@@ -61,6 +93,34 @@ COMMENT ON FUNCTION s3db.put_object IS
 An empty object needs no blob. Outcomes: ok, wrong_s3db, busy, precondition_failed, no_such_key
 (If-Match found nothing), and blob_refused for a blob that is too old, already referred to or queued.
 So a repeat is refused, and stores nothing twice.';
+
+CREATE FUNCTION s3db.put_objects(
+    bucket_id bigint, keys text[], sizes bigint[], etags text[], blob_ids bytea[], written_ats timestamptz[],
+    checksum_algorithms text[] DEFAULT NULL, checksums bytea[] DEFAULT NULL, owner_ids uuid[] DEFAULT NULL,
+    content_types text[] DEFAULT NULL, headers hstore[] DEFAULT NULL, metadata hstore[] DEFAULT NULL, encryptions bytea[] DEFAULT NULL,
+    OUT outcome s3db.outcome, OUT version_id text, OUT last_modified timestamptz)
+RETURNS SETOF record
+LANGUAGE plpgsql AS $$
+DECLARE
+    version s3db.objects;
+    versions s3db.objects[] := '{}'::s3db.objects[];
+BEGIN
+    version.is_delete_marker := false;
+    version.checksum_is_composite := false;
+    FOR version.key, version.size, version.etag, version.blob_id, version.checksum_algorithm, version.checksum,
+        version.owner_id, version.content_type, version.headers, version.metadata, version.encryption IN
+        SELECT * FROM unnest(keys, sizes, etags, blob_ids, checksum_algorithms, checksums, owner_ids, content_types, headers, metadata, encryptions)
+    LOOP
+        version.headers := nullif(version.headers, '');
+        version.metadata := nullif(version.metadata, '');
+        versions := versions || version;
+    END LOOP;
+    RETURN QUERY SELECT * FROM s3db._put(bucket_id, versions, written_ats, NULL, NULL);
+END $$;
+
+COMMENT ON FUNCTION s3db.put_objects IS
+'put_object for many objects that have no tags, grants, lock or conditions, in one commit. Returns a
+row for each key, in order. If a key is given twice, the second has the outcome busy.';
 
 CREATE FUNCTION s3db._check_key(key text) RETURNS void
 LANGUAGE plpgsql STABLE AS $$

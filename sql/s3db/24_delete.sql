@@ -1,5 +1,5 @@
 CREATE FUNCTION s3db._delete(
-    chunk_id bigint, bucket s3db.buckets, key text, INOUT version_id text, bypass_governance boolean,
+    bucket s3db.buckets, key text, INOUT version_id text, bypass_governance boolean,
     OUT outcome s3db.outcome, OUT is_delete_marker boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -12,15 +12,13 @@ BEGIN
         version.is_delete_marker := true;
         version.size := 0;
         version.checksum_is_composite := false;
-        version.owner_id := bucket.account_id;
-        version := s3db._push_version(_delete.chunk_id, bucket, version);
-        version_id := version.version_id;
+        version_id := (s3db._push_versions(bucket, ARRAY[version]))[1].version_id;
     ELSE
         version := s3db._find_version(bucket.id, _delete.key, _delete.version_id);
         IF version.legal_hold OR s3db._is_retained(version, _delete.bypass_governance) THEN
             outcome := 'locked';
         ELSIF version.key IS NOT NULL THEN
-            PERFORM s3db._remove_version(_delete.chunk_id, bucket, version);
+            PERFORM s3db._remove_version(bucket, version);
         END IF;
     END IF;
     is_delete_marker := coalesce(version.is_delete_marker, false);
@@ -28,7 +26,8 @@ END $$;
 
 COMMENT ON FUNCTION s3db._delete IS
 'Deletes as S3 does: without a version id, a versioned bucket gets a delete marker. Every route that
-removes a version comes through here, so object lock binds them all. Call s3db._begin_write first.';
+removes a version from such a bucket comes through here, so object lock binds them all. Call
+s3db._begin_writes first.';
 
 CREATE FUNCTION s3db.delete_objects(
     bucket_id bigint, keys text[], version_ids text[] DEFAULT NULL, if_matches text[] DEFAULT NULL,
@@ -37,37 +36,34 @@ CREATE FUNCTION s3db.delete_objects(
 RETURNS SETOF record
 LANGUAGE plpgsql AS $$
 DECLARE
-    chunk record;
+    outcomes constant s3db.outcome[] := (s3db._begin_writes(bucket_id, keys)).outcomes;
     bucket s3db.buckets;
     if_match text;
+    unversioned_keys text[];
 BEGIN
-    -- Rule 16: keys are locked in sorted order, so two batches cannot deadlock.
-    FOR ordinal, key, version_id, if_match IN
-        SELECT item.ordinal::integer, item.key, nullif(item.version_id, ''), nullif(item.if_match, '')
-        FROM unnest(delete_objects.keys, delete_objects.version_ids, delete_objects.if_matches)
-            WITH ORDINALITY item (key, version_id, if_match, ordinal)
-        ORDER BY item.key COLLATE "C", item.ordinal
+    -- The bucket's state cannot change while we hold a lock on any of its chunks.
+    SELECT * INTO bucket FROM s3db.buckets b WHERE b.id = delete_objects.bucket_id;
+    FOR outcome, key, version_id, if_match, ordinal IN
+        SELECT item.outcome, item.key, nullif(item.version_id, ''), nullif(item.if_match, ''), item.ordinal::integer
+        FROM unnest(outcomes, keys, version_ids, if_matches) WITH ORDINALITY item (outcome, key, version_id, if_match, ordinal)
     LOOP
         is_delete_marker := false;
-        chunk := s3db._begin_write(delete_objects.bucket_id, key);
-        outcome := chunk.outcome;
         IF outcome = 'ok' AND if_match IS NOT NULL THEN
-            outcome := s3db._check_conditions(delete_objects.bucket_id, key, version_id, ARRAY[if_match], NULL);
+            outcome := s3db._check_conditions(bucket.id, key, version_id, ARRAY[if_match], NULL);
         END IF;
-        IF outcome = 'ok' THEN
-            -- The bucket's state cannot change while we hold a lock on any of its chunks.
-            IF bucket.id IS NULL THEN
-                SELECT * INTO STRICT bucket FROM s3db.buckets b WHERE b.id = delete_objects.bucket_id;
-            END IF;
+        IF outcome = 'ok' AND bucket.versioning = 'unset' AND version_id IS NULL THEN
+            unversioned_keys := unversioned_keys || key;
+        ELSIF outcome = 'ok' THEN
             SELECT d.outcome, d.version_id, d.is_delete_marker INTO outcome, version_id, is_delete_marker
-            FROM s3db._delete(chunk.chunk_id, bucket, key, version_id, delete_objects.bypass_governance) d;
+            FROM s3db._delete(bucket, key, version_id, bypass_governance) d;
         END IF;
         RETURN NEXT;
     END LOOP;
+    PERFORM s3db._remove_objects(bucket, unversioned_keys);
 END $$;
 
 COMMENT ON FUNCTION s3db.delete_objects IS
-'Deletes keys, or versions of them, and returns a row for each; ordinal is its place in keys. An
-empty or null version id or ETag means none. Outcomes: ok (also if there was nothing to delete),
+'Deletes keys, or versions of them, and returns a row for each, in order; ordinal is its place in keys.
+An empty or null version id or ETag means none. Outcomes: ok (also if there was nothing to delete),
 wrong_s3db, busy, locked, precondition_failed, no_such_key (If-Match found nothing). In a versioned
 bucket, a repeat without a version id adds another delete marker.';

@@ -67,7 +67,7 @@ BEGIN
     outcome := chunk.outcome;
     IF outcome <> 'ok' THEN
         RETURN;
-    ELSIF NOT s3db._may_adopt(put_part.bucket_id, put_part.key, put_part.blob_id, put_part.written_at, chunk.watermark) THEN
+    ELSIF EXISTS (SELECT FROM s3db._objections(put_part.bucket_id, put_part.key, put_part.blob_id, put_part.written_at, chunk.watermark)) THEN
         outcome := 'blob_refused';
         RETURN;
     END IF;

@@ -93,12 +93,11 @@ CREATE FUNCTION s3db.complete_upload(
     OUT checksum_algorithm text, OUT checksum_is_composite boolean, OUT encryption bytea, OUT tags hstore)
 LANGUAGE plpgsql AS $$
 DECLARE
-    chunk record := s3db._begin_write(complete_upload.bucket_id, complete_upload.key);
     bucket s3db.buckets;
     upload s3db.uploads;
     version s3db.objects;
 BEGIN
-    outcome := chunk.outcome;
+    outcome := (s3db._begin_write(complete_upload.bucket_id, complete_upload.key)).outcome;
     IF outcome <> 'ok' THEN
         RETURN;
     END IF;
@@ -124,7 +123,7 @@ BEGIN
         END IF;
         version.etag := complete_upload.etag;
         version.checksum := complete_upload.checksum;
-        version := s3db._push_version(chunk.chunk_id, bucket, version);
+        version := (s3db._push_versions(bucket, ARRAY[version]))[1];
     ELSE
         SELECT * INTO version FROM (TABLE s3db.objects UNION ALL TABLE s3db.versions) v
         WHERE v.bucket_id = bucket.id AND v.key = complete_upload.key

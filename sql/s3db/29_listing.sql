@@ -77,7 +77,8 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     low text COLLATE "C";
     high text COLLATE "C";
-    first_in_folder text COLLATE "C";
+    first_folder text COLLATE "C";
+    above_all constant text := s3db._bound(NULL);
     room integer := list_objects.max_keys;
     listed integer;
 BEGIN
@@ -93,7 +94,7 @@ BEGIN
 
     -- A plain range scan is ten times as fast as recursion, so use it up to the first common prefix.
     IF delimiter <> '' THEN
-        SELECT page.key INTO first_in_folder
+        SELECT s3db._common_prefix(page.key, prefix, delimiter) INTO first_folder
         FROM (SELECT o.key FROM s3db.objects o
               WHERE o.bucket_id = list_objects.bucket_id AND o.key >= low AND o.key < high
               ORDER BY o.key LIMIT room) page
@@ -103,43 +104,44 @@ BEGIN
     RETURN QUERY
     SELECT o.key, list_objects.outcome, false, o.size, o.etag, o.last_modified, o.owner_id, NULL::text
     FROM s3db.objects o
-    WHERE o.bucket_id = list_objects.bucket_id AND o.key >= low AND o.key < coalesce(first_in_folder, high)
+    WHERE o.bucket_id = list_objects.bucket_id AND o.key >= low AND o.key < coalesce(first_folder, high)
     ORDER BY o.key LIMIT room;
     GET DIAGNOSTICS listed = ROW_COUNT;
     room := room - listed;
 
     -- From there each entry costs one index descent, however many keys lie under it.
-    IF first_in_folder IS NOT NULL THEN
-        FOR key, is_prefix, size, etag, last_modified, owner_id, low IN
-            WITH RECURSIVE entry AS (
-                SELECT NULL::text COLLATE "C" AS key, NULL::bigint AS size, NULL::text AS etag,
-                       NULL::timestamptz AS last_modified, NULL::uuid AS owner_id,
-                       first_in_folder AS next_key, 0 AS ordinal
-                UNION ALL
-                SELECT o.key, o.size, o.etag, o.last_modified, o.owner_id,
-                       s3db._after_entry(o.key, prefix, delimiter), entry.ordinal + 1
-                FROM entry, LATERAL (
-                    SELECT * FROM s3db.objects o
-                    WHERE o.bucket_id = list_objects.bucket_id AND o.key >= entry.next_key AND o.key < high
-                    ORDER BY o.key LIMIT 1) o
-                WHERE entry.ordinal < room
-            )
-            SELECT coalesce(folder, e.key), folder IS NOT NULL, e.size, e.etag, e.last_modified, e.owner_id, e.next_key
-            FROM entry e, s3db._common_prefix(e.key, prefix, delimiter) folder
-            WHERE e.ordinal > 0 ORDER BY e.ordinal
-        LOOP
-            IF is_prefix THEN
-                SELECT NULL::bigint, NULL::text, NULL::timestamptz, NULL::uuid INTO size, etag, last_modified, owner_id;
-            END IF;
-            RETURN NEXT;
-            listed := listed + 1;
-        END LOOP;
+    IF first_folder IS NOT NULL THEN
+        RETURN QUERY
+        WITH RECURSIVE entry (key, is_prefix, size, etag, last_modified, owner_id, ordinal) AS (
+            SELECT first_folder, true, NULL::bigint, NULL::text, NULL::timestamptz, NULL::uuid, 1
+            UNION ALL
+            SELECT coalesce(o.folder, o.key), o.folder IS NOT NULL,
+                   CASE WHEN o.folder IS NULL THEN o.size END, CASE WHEN o.folder IS NULL THEN o.etag END,
+                   CASE WHEN o.folder IS NULL THEN o.last_modified END, CASE WHEN o.folder IS NULL THEN o.owner_id END,
+                   e.ordinal + 1
+            FROM entry e, LATERAL (
+                SELECT o.key, s3db._common_prefix(o.key, prefix, delimiter) AS folder, o.size, o.etag, o.last_modified, o.owner_id
+                FROM s3db.objects o
+                WHERE o.bucket_id = list_objects.bucket_id AND o.key < high
+                  AND o.key > CASE WHEN e.is_prefix THEN e.key || above_all ELSE e.key END
+                ORDER BY o.key LIMIT 1) o
+            WHERE e.ordinal < room
+        )
+        SELECT e.key, list_objects.outcome, e.is_prefix, e.size, e.etag, e.last_modified, e.owner_id, NULL::text FROM entry e;
+        GET DIAGNOSTICS listed = ROW_COUNT;
+        room := room - listed;
     END IF;
 
-    resume_at := s3db._resume_at(low, high, prefix);
-    IF listed < list_objects.max_keys AND resume_at IS NOT NULL THEN
-        RETURN QUERY SELECT NULL::text, list_objects.outcome, NULL::boolean, NULL::bigint, NULL::text,
-            NULL::timestamptz, NULL::uuid, list_objects.resume_at;
+    IF room > 0 AND s3db._resume_at(low, high, prefix) IS NOT NULL THEN
+        -- The chunk's last key may be in a folder that goes on beyond the chunk.
+        resume_at := s3db._resume_at(coalesce((
+            SELECT s3db._after_entry(o.key, prefix, delimiter) FROM s3db.objects o
+            WHERE o.bucket_id = list_objects.bucket_id AND o.key >= low AND o.key < high
+            ORDER BY o.key DESC LIMIT 1), low), high, prefix);
+    END IF;
+    IF resume_at IS NOT NULL THEN
+        key := NULL;
+        RETURN NEXT;
     END IF;
 END $$;
 

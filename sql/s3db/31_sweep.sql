@@ -27,23 +27,22 @@ CREATE FUNCTION s3db.sweep_blobs(
 RETURNS SETOF record
 LANGUAGE plpgsql AS $$
 DECLARE
-    blob record;
-    chunk record;
+    share record;
+    judged integer[];
 BEGIN
-    FOR blob IN
-        SELECT * FROM unnest(sweep_blobs.keys, sweep_blobs.blob_ids, sweep_blobs.written_ats)
-            WITH ORDINALITY b (key, id, written_at, ordinal)
-    LOOP
-        chunk := s3db._share_chunk(sweep_blobs.bucket_id, blob.key);
-        outcome := chunk.outcome;
-        ordinal := blob.ordinal::integer;
+    FOR share IN SELECT * FROM s3db._share_chunks(bucket_id, keys) LOOP
+        outcome := share.outcome;
+        ordinal := share.ordinal::integer;
         -- Above the watermark, its commit may still be on the way.
-        is_judged := coalesce(blob.written_at <= chunk.watermark, false);
-        IF is_judged AND NOT s3db._refers_to(sweep_blobs.bucket_id, blob.key, blob.id) THEN
-            PERFORM s3db._queue_blobs(b.account_id, ARRAY[blob.id]) FROM s3db.buckets b WHERE b.id = sweep_blobs.bucket_id;
+        is_judged := outcome = 'ok' AND coalesce(written_ats[ordinal] <= share.watermark, false);
+        IF is_judged THEN
+            judged := judged || ordinal;
         END IF;
         RETURN NEXT;
     END LOOP;
+    PERFORM s3db._queue_blobs(b.account_id, ARRAY(
+        SELECT blob_ids[i] FROM unnest(judged) i WHERE NOT EXISTS (SELECT FROM s3db._referrers(sweep_blobs.bucket_id, keys[i], blob_ids[i]))))
+    FROM s3db.buckets b WHERE b.id = sweep_blobs.bucket_id;
 END $$;
 
 COMMENT ON FUNCTION s3db.sweep_blobs IS

@@ -6,7 +6,7 @@ DECLARE
     routine text;
 BEGIN
     FOREACH routine IN ARRAY ARRAY[
-        'put_object', 'get_object', 'delete_objects', 'list_objects', 'list_versions', 'list_uploads',
+        'put_object', 'put_objects', 'get_objects', 'delete_objects', 'list_objects', 'list_versions', 'list_uploads',
         'set_object_tags', 'set_object_grants', 'set_retention', 'set_legal_hold',
         'create_upload', 'get_upload', 'put_part', 'list_parts', 'complete_upload', 'abort_upload', 'sweep_blobs'
     ] LOOP

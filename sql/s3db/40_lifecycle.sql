@@ -68,20 +68,19 @@ CREATE FUNCTION s3db._expire_version(bucket s3db.buckets, seen s3db.objects, rul
 RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
-    chunk_id bigint;
     version s3db.objects;
 BEGIN
     -- The first look spares writers a lock on every key. Only the second, under the lock, counts.
     IF NOT s3db._has_expired(seen, rules, at) THEN
         RETURN false;
     END IF;
-    chunk_id := (s3db._begin_write(bucket.id, seen.key)).chunk_id;
+    PERFORM s3db._begin_write(bucket.id, seen.key);
     version := s3db._find_version(bucket.id, seen.key, seen.version_id);
     IF version.key IS NULL OR NOT s3db._has_expired(version, rules, at) THEN
         RETURN false;
     END IF;
     -- A current object is deleted without its id, so a versioned bucket keeps it behind a marker.
-    RETURN (s3db._delete(chunk_id, bucket, version.key,
+    RETURN (s3db._delete(bucket, version.key,
         CASE WHEN version.is_delete_marker OR version.replaced_at IS NOT NULL THEN version.version_id END,
         bypass_governance => false)).outcome = 'ok';
 END $$;
@@ -160,7 +159,7 @@ DECLARE
 BEGIN
     removed := 0;
     -- Holding the chunk from here on keeps its rows in place, and lets every _begin_write succeed.
-    outcome := (s3db._share_chunk(bucket_id, key)).outcome;
+    outcome := (SELECT s.outcome FROM s3db._share_chunks(bucket_id, ARRAY[expire.key]) s);
     IF outcome <> 'ok' THEN
         RETURN;
     END IF;

@@ -127,7 +127,7 @@ versions. The chunk''s last row is its border, whose key is NULL at the end of t
 
 CREATE FUNCTION s3db.blob_is_used(bucket_id bigint, key text, blob_id bytea) RETURNS SETOF boolean
 LANGUAGE sql STABLE AS $$
-    SELECT s3db._refers_to(c.bucket_id, key, blob_id) FROM s3db._owned_chunk(bucket_id, key) c
+    SELECT EXISTS (SELECT FROM s3db._referrers(c.bucket_id, key, blob_id)) FROM s3db._owned_chunk(bucket_id, key) c
 $$;
 
 COMMENT ON FUNCTION s3db.blob_is_used IS

@@ -40,6 +40,20 @@ type BatchCall func(q *s3db.Queries, indexes []int) ([]s3db.S3dbOutcome, error)
 // CallBatch is Call for many keys. It makes one call at a time, for the keys of one s3db, and
 // stops at the first error.
 func (c *Cluster) CallBatch(ctx context.Context, bucket *Bucket, keys []string, call BatchCall) error {
+	return c.route(ctx, bucket, keys, func(number int32, indexes []int) (outcomes []s3db.S3dbOutcome, err error) {
+		err = c.onS3db(ctx, number, func(q *s3db.Queries) (err error) {
+			outcomes, err = call(q, indexes)
+			return err
+		})
+		return outcomes, err
+	})
+}
+
+// attempt offers the keys at the indexes to the s3db of that number.
+type attempt func(number int32, indexes []int) ([]s3db.S3dbOutcome, error)
+
+// route offers each key to the s3db that seems to own it, until none is turned away.
+func (c *Cluster) route(ctx context.Context, bucket *Bucket, keys []string, call attempt) error {
 	pending := make([]int, len(keys))
 	for i := range pending {
 		pending[i] = i
@@ -52,7 +66,7 @@ func (c *Cluster) CallBatch(ctx context.Context, bucket *Bucket, keys []string, 
 		if err != nil {
 			return err
 		}
-		if pending, err = c.tryBatch(ctx, bucket, keys, pending, call); err != nil || len(pending) == 0 {
+		if pending, err = c.tryBatch(bucket, keys, pending, call); err != nil || len(pending) == 0 {
 			return err
 		}
 		if err := pause(ctx, waits.NextBackOff()); err != nil {
@@ -63,7 +77,7 @@ func (c *Cluster) CallBatch(ctx context.Context, bucket *Bucket, keys []string, 
 }
 
 // tryBatch calls each s3db once, and returns the indexes of the keys that were turned away.
-func (c *Cluster) tryBatch(ctx context.Context, bucket *Bucket, keys []string, pending []int, call BatchCall) ([]int, error) {
+func (c *Cluster) tryBatch(bucket *Bucket, keys []string, pending []int, call attempt) ([]int, error) {
 	groups := map[int32][]int{}
 	for _, i := range pending {
 		number := bucket.s3dbOf(keys[i])
@@ -72,7 +86,7 @@ func (c *Cluster) tryBatch(ctx context.Context, bucket *Bucket, keys []string, p
 	var again []int
 	for _, number := range slices.Sorted(maps.Keys(groups)) {
 		indexes := groups[number]
-		outcomes, err := c.callS3db(ctx, number, indexes, call)
+		outcomes, err := call(number, indexes)
 		if err != nil {
 			return nil, err
 		}
@@ -92,16 +106,15 @@ func (c *Cluster) tryBatch(ctx context.Context, bucket *Bucket, keys []string, p
 	return again, nil
 }
 
-func (c *Cluster) callS3db(ctx context.Context, number int32, indexes []int, call BatchCall) ([]s3db.S3dbOutcome, error) {
+func (c *Cluster) onS3db(ctx context.Context, number int32, call func(*s3db.Queries) error) error {
 	if c.router != nil {
-		outcomes, err := call(s3db.New(c.router), indexes)
-		return outcomes, explainProxyError(err)
+		return explainProxyError(call(s3db.New(c.router)))
 	}
 	pool, err := c.s3db(ctx, number)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return call(s3db.New(pool), indexes)
+	return call(s3db.New(pool))
 }
 
 // explainProxyError recognises a database that the router cannot reach. PL/Proxy reports its own

@@ -29,6 +29,13 @@ func toHstore(pairs map[string]string) pgtype.Hstore {
 	return column
 }
 
+// hstoreText is for an element of an array, where pgx cannot put an hstore without knowing its OID.
+func hstoreText(pairs map[string]string) string {
+	value, _ := toHstore(pairs).Value() // Writing text never fails.
+	text, _ := value.(string)
+	return text
+}
+
 func fromHstore(column pgtype.Hstore) map[string]string {
 	if len(column) == 0 {
 		return nil

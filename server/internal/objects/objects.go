@@ -7,6 +7,7 @@ package objects
 import (
 	"time"
 
+	"github.com/howdah-store/howdah/gen/s3db"
 	"github.com/howdah-store/howdah/server/internal/blob"
 	"github.com/howdah-store/howdah/server/internal/checksum"
 	"github.com/howdah-store/howdah/server/internal/id"
@@ -16,10 +17,18 @@ import (
 // Catalog is the metadata of all objects. It is safe for concurrent use.
 type Catalog struct {
 	cluster *meta.Cluster
+	reads   *meta.SharedCall[read, s3db.GetObjectsRow]
+	puts    *meta.SharedCall[*put, s3db.PutObjectsRow]
 }
 
 // New returns the catalog that the cluster's s3dbs hold.
-func New(cluster *meta.Cluster) *Catalog { return &Catalog{cluster: cluster} }
+func New(cluster *meta.Cluster) *Catalog {
+	return &Catalog{
+		cluster: cluster,
+		reads:   meta.Share(cluster, getObjects, func(row *s3db.GetObjectsRow) s3db.S3dbOutcome { return row.Outcome }),
+		puts:    meta.Share(cluster, putObjects, func(row *s3db.PutObjectsRow) s3db.S3dbOutcome { return row.Outcome }),
+	}
+}
 
 // NullVersion is the id of a version that was written while versioning was not enabled.
 const NullVersion = "null"

@@ -1,7 +1,9 @@
 package objects
 
 import (
+	"cmp"
 	"context"
+	"math"
 
 	"github.com/howdah-store/howdah/gen/s3db"
 	"github.com/howdah-store/howdah/server/internal/checksum"
@@ -31,15 +33,41 @@ type Found struct {
 	PartChecksum checksum.Value // Of the part that was selected by number.
 }
 
+type read struct {
+	Selection
+
+	key, versionID string
+}
+
+func getObjects(ctx context.Context, q *s3db.Queries, bucketID int64, reads []read) ([]s3db.GetObjectsRow, error) {
+	params := s3db.GetObjectsParams{BucketID: bucketID}
+	for _, r := range reads {
+		first, last := r.bytes()
+		params.Keys = append(params.Keys, r.key)
+		params.VersionIds = append(params.VersionIds, r.versionID)
+		params.FirstBytes = append(params.FirstBytes, first)
+		params.LastBytes = append(params.LastBytes, last)
+		params.PartNumbers = append(params.PartNumbers, r.PartNumber)
+	}
+	return q.GetObjects(ctx, params)
+}
+
+// bytes is the selection without nulls. No bytes at all are those beyond the end of every object.
+func (s Selection) bytes() (first, last int64) {
+	first, last = math.MaxInt64, math.MaxInt64
+	if s.First != nil {
+		first = *s.First
+	}
+	if s.Last != nil {
+		last = *s.Last
+	}
+	return first, last
+}
+
 // Get finds a version of a key, or the latest if versionID is empty.
 func (c *Catalog) Get(ctx context.Context, bucket *meta.Bucket, key, versionID string, selection Selection) (*Found, error) {
-	row, err := call(ctx, c, bucket, key, func(q *s3db.Queries) (s3db.GetObjectRow, s3db.S3dbOutcome, error) {
-		row, err := q.GetObject(ctx, s3db.GetObjectParams{
-			BucketID: bucket.ID, Key: key, VersionID: orNull(versionID),
-			FirstByte: selection.First, LastByte: selection.Last, PartNumber: orNull(selection.PartNumber),
-		})
-		return row, row.Outcome, err
-	})
+	row, err := c.reads.Call(ctx, bucket, key, read{selection, key, versionID})
+	err = cmp.Or(err, refusals[row.Outcome])
 	if row.Outcome == s3db.S3dbOutcomeDeleteMarker {
 		if versionID == "" {
 			err = refusals[s3db.S3dbOutcomeNoSuchKey]
@@ -62,21 +90,34 @@ func (c *Catalog) Get(ctx context.Context, bucket *meta.Bucket, key, versionID s
 				Owner: id.Tenant(row.OwnerID), Grants: row.Grants, ContentType: row.ContentType,
 				Headers: fromHstore(row.Headers), Metadata: fromHstore(row.Metadata), Tags: fromHstore(row.Tags),
 				Encryption: row.Encryption,
-				Lock:       Lock{Retention{row.LockMode, row.RetainUntil}, row.LegalHold},
 			},
 		},
-		Pieces:       make([]Piece, len(row.BlobIds)),
 		PartChecksum: checksum.Value{Algorithm: algorithm, Sum: row.PartChecksum},
 	}
-	for i, raw := range row.BlobIds {
-		piece := &found.Pieces[i]
-		piece.Offset, piece.Size = row.BlobOffsets[i], row.BlobSizes[i]
-		if piece.Size == 0 {
-			continue
-		}
-		if piece.Blob, err = id.BlobFromBytes(raw); err != nil {
+	if row.LockMode != "" {
+		found.Lock.Retention = Retention{row.LockMode, new(row.RetainUntil)}
+	}
+	if row.HasLegalHold {
+		found.Lock.LegalHold = new(row.LegalHold)
+	}
+	// An object that was uploaded whole is its own first and only part.
+	if row.UploadID == "" && selection.PartNumber <= 1 {
+		found.PartChecksum = found.Checksum
+		return found, found.addPiece(row.BlobID, 0, row.Size)
+	}
+	for i, blobID := range row.PartBlobIds {
+		if err := found.addPiece(blobID, row.PartOffsets[i], row.PartSizes[i]); err != nil {
 			return nil, err
 		}
 	}
 	return found, nil
+}
+
+func (f *Found) addPiece(blobID []byte, offset, size int64) (err error) {
+	piece := Piece{Offset: offset, Size: size}
+	if size > 0 {
+		piece.Blob, err = id.BlobFromBytes(blobID)
+	}
+	f.Pieces = append(f.Pieces, piece)
+	return err
 }

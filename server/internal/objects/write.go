@@ -3,40 +3,9 @@ package objects
 import (
 	"context"
 
-	"github.com/google/uuid"
-
 	"github.com/howdah-store/howdah/gen/s3db"
-	"github.com/howdah-store/howdah/server/internal/checksum"
 	"github.com/howdah-store/howdah/server/internal/meta"
 )
-
-// Put commits content as the key's current version. After an error that is no refusal the outcome
-// is unknown, and the same content must not be offered again (rule 1).
-func (c *Catalog) Put(
-	ctx context.Context, bucket *meta.Bucket, key string, content Content, description Description, conditions Conditions,
-) (*Object, error) {
-	blobID, writtenAt := content.blobColumns()
-	row, err := call(ctx, c, bucket, key, func(q *s3db.Queries) (s3db.PutObjectRow, s3db.S3dbOutcome, error) {
-		row, err := q.PutObject(ctx, s3db.PutObjectParams{
-			BucketID: bucket.ID, Key: key, Size: content.Size, Etag: content.ETag, BlobID: blobID, WrittenAt: writtenAt,
-			ChecksumAlgorithm: string(content.Checksum.Algorithm), Checksum: content.Checksum.Sum,
-			OwnerID: uuid.UUID(description.Owner), Grants: description.Grants, ContentType: description.ContentType,
-			Headers: toHstore(description.Headers), Metadata: toHstore(description.Metadata), Tags: toHstore(description.Tags),
-			Encryption: description.Encryption, LockMode: description.Lock.modeColumn(),
-			RetainUntil: description.Lock.RetainUntil, LegalHold: description.Lock.LegalHold,
-			IfMatch: conditions.IfMatch, IfNoneMatch: conditions.IfNoneMatch,
-		})
-		return row, row.Outcome, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &Object{
-		Description: description, Key: key, VersionID: row.VersionID, IsLatest: true,
-		Size: content.Size, ETag: content.ETag, LastModified: row.LastModified,
-		Checksum: content.Checksum, ChecksumType: checksum.FullObject,
-	}, nil
-}
 
 // Deletion names a key, or one version of it, to delete.
 type Deletion struct {

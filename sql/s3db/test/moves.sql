@@ -38,7 +38,7 @@ SELECT replace(table_rows, '"(1,', '"(2,') AS copies FROM s3db.export_keys('out'
 SELECT s3db.import_rows('in', 'objects', :'copies');
 SELECT is(ARRAY(SELECT key::text FROM s3db.objects WHERE bucket_id = 2), '{d}', 'rows land only in the arriving range');
 SELECT is(arriving_objects, 1::bigint, 'and are counted') FROM s3db.health;
-SELECT is(outcome, 'wrong_s3db', 'but not served') FROM s3db.get_object(2, 'd');
+SELECT is(outcome, 'wrong_s3db', 'but not served') FROM s3db.get_objects(2, '{d}');
 SELECT is(s3db.purge_batch(), NULL, 'nor purged');
 SELECT throws_ok($$ SELECT s3db.import_rows('in', 'buckets', '{}') $$, 'ZH002', NULL, 'only a chunk''s tables are imported');
 SELECT is(s3db.forget_keys('in', '{d}'), 1::bigint, 'a changed key is dropped');

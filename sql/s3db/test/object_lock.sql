@@ -32,7 +32,7 @@ SELECT is(pg_temp.delete(3, 'h', :'h'), 'ok', 'and then the version can go');
 
 UPDATE s3db.buckets SET retention_mode = 'compliance', retention_days = 3 WHERE id = 3;
 SELECT pg_temp.put(3, 'd', 'd') AS d \gset
-SELECT results_eq($$ SELECT lock_mode, retain_until - last_modified FROM s3db.get_object(3, 'd') $$,
+SELECT results_eq($$ SELECT lock_mode, retain_until - last_modified FROM s3db.get_objects(3, '{d}') $$,
     $$ VALUES ('compliance', interval '3 days') $$, 'the default retention is stamped at the write');
 
 SELECT throws_ok($$ SELECT pg_temp.retain('d', 'compliance', -1) $$, 'ZH002', NULL, 'a date in the past is refused');

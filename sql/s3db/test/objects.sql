@@ -32,7 +32,7 @@ SELECT results_eq($$ EXECUTE put_if('k', 's', '{one,two}', '{other}') $$, ARRAY[
 
 SELECT is((s3db.set_object_tags(1, 'k', 'colour=>red')).outcome, 'ok', 'tags can be set');
 SELECT is((s3db.set_object_grants(1, 'k', '{READ:AllUsers}')).outcome, 'ok', 'so can grants');
-SELECT results_eq($$ SELECT tags->'colour', grants, etag FROM s3db.get_object(1, 'k') $$,
+SELECT results_eq($$ SELECT tags->'colour', grants, etag FROM s3db.get_objects(1, '{k}') $$,
     $$ VALUES ('red', '{READ:AllUsers}'::text[], 'new') $$, 'neither disturbs the other');
 SELECT is((s3db.set_object_tags(1, 'm', 'a=>b')).outcome, 'no_such_key', 'tags need an object');
 SELECT throws_ok($$ SELECT s3db.set_object_tags(1, 'k', 'aws:x=>y') $$, 'ZH109', NULL, 'reserved tags are refused');

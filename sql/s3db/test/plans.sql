@@ -15,8 +15,8 @@ END $$;
 
 CREATE FUNCTION pg_temp.stays_cheap() RETURNS SETOF text LANGUAGE sql AS $body$
     SELECT pg_temp.reads_at_most(c.most, c.statement, c.description) FROM (VALUES
-        (20, $$ SELECT s3db.get_object(2, 'd5/5', first_byte => 0) $$, 'a get'),
-        (20, $$ SELECT s3db.get_object(2, 'busy', 'null') $$, 'a get of the null version among many'),
+        (20, $$ SELECT s3db.get_objects(2, '{d5/5}', first_bytes => '{0}') $$, 'a get'),
+        (20, $$ SELECT s3db.get_objects(2, '{busy}', '{"null"}') $$, 'a get of the null version among many'),
         (150, $$ SELECT pg_temp.put(2, 'busy', gen_random_uuid()::text) $$, 'a put on a key with many versions'),
         (150, $$ SELECT pg_temp.delete(2, 'gone/5') $$, 'a delete'),
         (150, $$ SELECT s3db.list_objects(2, max_keys => 100) $$, 'a flat page'),

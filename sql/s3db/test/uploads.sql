@@ -29,7 +29,7 @@ SELECT throws_ok($$ SELECT pg_temp.complete('{4,7}', '{unused,c}') $$, 'ZH113', 
 SELECT is(pg_temp.get(1, 'k'), 'no_such_key', 'nothing is visible before completion');
 
 SELECT is(pg_temp.complete('{1,3,7}', '{a,b,c}'), 'ok', 'an upload completes');
-SELECT results_eq($$ SELECT etag, size / 1048576, parts_count, content_type FROM s3db.get_object(1, 'k') $$,
+SELECT results_eq($$ SELECT etag, size / 1048576, parts_count, content_type FROM s3db.get_objects(1, '{k}') $$,
     $$ VALUES (md5(decode(md5('a') || md5('b') || md5('c'), 'hex')) || '-3', 12::bigint, 3, 'text/plain') $$,
     'into an object with the upload''s description');
 SELECT is(pg_temp.queued(), 'first unused', 'parts left out are queued');
@@ -39,12 +39,12 @@ SELECT is(s3db.abort_upload(1, 'k', :'upload'), 'no_such_upload', 'a completed u
 SELECT is(pg_temp.part(1, 'late', 5), 'no_such_upload', 'nor take a part');
 SELECT is(pg_temp.queued(), 'first late unused', 'and keeps its own');
 
-SELECT is((s3db.get_object(1, 'k', first_byte => 0)).blob_ids, '{a,b,c}', 'a whole read names all blobs');
-SELECT is((s3db.get_object(1, 'k', first_byte => 0, last_byte => 5242879)).blob_ids, '{a}', 'a range, only its own');
-SELECT is((s3db.get_object(1, 'k', first_byte => 5242879, last_byte => 5242880)).blob_offsets, '{0,5242880}', 'across a border');
-SELECT is((s3db.get_object(1, 'k', first_byte => -1)).blob_ids, '{c}', 'from the end');
-SELECT is((s3db.get_object(1, 'k', part_number => 2)).blob_ids, '{b}', 'a part by its place');
-SELECT is((s3db.get_object(1, 'k', part_number => 4)).blob_ids, NULL, 'and none past the last');
+SELECT is((s3db.get_objects(1, '{k}', first_bytes => '{0}')).part_blob_ids, '{a,b,c}', 'a whole read names all blobs');
+SELECT is((s3db.get_objects(1, '{k}', first_bytes => '{0}', last_bytes => '{5242879}')).part_blob_ids, '{a}', 'a range, only its own');
+SELECT is((s3db.get_objects(1, '{k}', first_bytes => '{5242879}', last_bytes => '{5242880}')).part_offsets, '{0,5242880}', 'across a border');
+SELECT is((s3db.get_objects(1, '{k}', first_bytes => '{-1}')).part_blob_ids, '{c}', 'from the end');
+SELECT is((s3db.get_objects(1, '{k}', part_numbers => '{2}')).part_blob_ids, '{b}', 'a part by its place');
+SELECT is((s3db.get_objects(1, '{k}', part_numbers => '{4}')).part_blob_ids, NULL, 'and none past the last');
 SELECT pg_temp.counters_are_right();
 
 SELECT is(pg_temp.delete(1, 'k'), 'ok', 'deleting the object');

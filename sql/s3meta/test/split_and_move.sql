@@ -33,7 +33,7 @@ SELECT is(pg_temp.map('photos'), '[,m)@1=1 [m,)@2=3', 'a move takes the counters
 SELECT is(pg_temp.on_s3db(2, :upper_rows), :'before', 'and objects, tags, holds, versions, markers, uploads and parts');
 SELECT is(pg_temp.on_s3db(2, $$ SELECT (watermark = '2020-01-01', versioning, object_lock) FROM s3db.chunks, s3db.buckets $$),
     '(t,enabled,t)', 'and the watermark and the bucket''s state');
-SELECT is(pg_temp.on_s3db(1, format($$ SELECT outcome FROM s3db.get_object(%s, 'z') $$, :id)), 'wrong_s3db',
+SELECT is(pg_temp.on_s3db(1, format($$ SELECT outcome FROM s3db.get_objects(%s, '{z}') $$, :id)), 'wrong_s3db',
     'the source denies the rows that it still has');
 SELECT is(s3meta.locate_key(:id, 'z', use_replica => true), :'second', 'the router is sent to the target, which has no replica');
 SELECT is(s3meta.prepare_move_chunk('photos', 'z', 2), NULL, 'a move to the holder does nothing');
@@ -59,7 +59,7 @@ SELECT is(pg_temp.on_s3db(1, 'SELECT count(*) FROM s3db.chunks'), '1', 'on its s
 SELECT s3meta.prepare_move_chunk('photos', 'z', 1) AS operation \gset
 SELECT is(ARRAY(SELECT s3dbs::text FROM s3meta.decided_operations), ARRAY['{2,1}'], 'a move commits on its source first');
 SELECT is(pg_temp.on_s3db(2, format($$ SELECT outcome FROM s3db.delete_objects(%s, '{z}') $$, :id)), 'busy', 'writers wait until then');
-SELECT is(pg_temp.on_s3db(2, format($$ SELECT outcome FROM s3db.get_object(%s, 'z') $$, :id)), 'ok', 'and readers do not');
+SELECT is(pg_temp.on_s3db(2, format($$ SELECT outcome FROM s3db.get_objects(%s, '{z}') $$, :id)), 'ok', 'and readers do not');
 SELECT s3meta.finish_operation(:'operation');
 SELECT s3meta.finish_operation(:'operation');
 SELECT is(pg_temp.on_s3db(1, :upper_rows), :'before', 'a move back first purges the old copy');

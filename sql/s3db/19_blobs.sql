@@ -1,31 +1,31 @@
 -- Who refers to a blob, and how one that nothing refers to reaches the value store's delete.
 
-CREATE FUNCTION s3db._refers_to(bucket_id bigint, key text, blob_id bytea) RETURNS boolean
-LANGUAGE plpgsql STABLE AS $$
-BEGIN
+CREATE FUNCTION s3db._referrers(bucket_id bigint, key text, blob_id bytea) RETURNS SETOF text
+LANGUAGE sql STABLE AS $$
     -- One statement, so that a version on its way between two tables is seen in one of them.
-    RETURN EXISTS (SELECT FROM s3db.objects o
-                   WHERE o.bucket_id = _refers_to.bucket_id AND o.key = _refers_to.key AND o.blob_id = _refers_to.blob_id)
-        OR EXISTS (SELECT FROM s3db.versions v
-                   WHERE v.bucket_id = _refers_to.bucket_id AND v.blob_id = _refers_to.blob_id)
-        OR EXISTS (SELECT FROM s3db.parts p WHERE p.blob_id = _refers_to.blob_id);
-END $$;
+    SELECT 'object' FROM s3db.objects o
+    WHERE o.bucket_id = _referrers.bucket_id AND o.key = _referrers.key AND o.blob_id = _referrers.blob_id
+    UNION ALL
+    SELECT 'version' FROM s3db.versions v WHERE v.bucket_id = _referrers.bucket_id AND v.blob_id = _referrers.blob_id
+    UNION ALL
+    SELECT 'part' FROM s3db.parts p WHERE p.blob_id = _referrers.blob_id
+$$;
 
-COMMENT ON FUNCTION s3db._refers_to IS 'Whether an object, version or part of the key has the blob as its body.';
+COMMENT ON FUNCTION s3db._referrers IS 'A row for each object, version or part of the key that has the blob as its body.';
 
-CREATE FUNCTION s3db._may_adopt(bucket_id bigint, key text, blob_id bytea, written_at timestamptz, watermark timestamptz)
-RETURNS boolean
-LANGUAGE plpgsql STABLE AS $$
-BEGIN
+CREATE FUNCTION s3db._objections(bucket_id bigint, key text, blob_id bytea, written_at timestamptz, watermark timestamptz)
+RETURNS SETOF text
+LANGUAGE sql STABLE AS $$
     -- Rule 2: the sweep may already have judged a blob below the watermark.
+    SELECT 'too old' WHERE _objections.blob_id IS NOT NULL AND (_objections.written_at > _objections.watermark) IS NOT TRUE
+    UNION ALL
     -- Rule 1: a blob has one referrer, and none once it is queued.
-    RETURN _may_adopt.blob_id IS NULL
-        OR coalesce(_may_adopt.written_at > _may_adopt.watermark, false)
-           AND NOT s3db._refers_to(_may_adopt.bucket_id, _may_adopt.key, _may_adopt.blob_id)
-           AND NOT EXISTS (SELECT FROM s3db.delete_queue q WHERE q.blob_id = _may_adopt.blob_id);
-END $$;
+    SELECT * FROM s3db._referrers(_objections.bucket_id, _objections.key, _objections.blob_id)
+    UNION ALL
+    SELECT 'queued' FROM s3db.delete_queue q WHERE q.blob_id = _objections.blob_id
+$$;
 
-COMMENT ON FUNCTION s3db._may_adopt IS 'Whether a new blob may become the body of an object or part of the key.';
+COMMENT ON FUNCTION s3db._objections IS 'A row for each reason why a new blob may not become the body of an object or part of the key.';
 
 CREATE FUNCTION s3db._queue_blobs(account_id uuid, blob_ids bytea[]) RETURNS void
 LANGUAGE plpgsql AS $$
