@@ -5,10 +5,15 @@ GOLANGCI_LINT := .tools/golangci-lint-v2.15.0/golangci-lint
 # Installs the package $(1) as the target, at the version in the target's directory name.
 install-tool = CGO_ENABLED=0 GOBIN="$(CURDIR)/$(@D)" go install $(1)@$(lastword $(subst -, ,$(@D)))
 
-.PHONY: build run test lint generate deps tools clean help
+.PHONY: build dist run test lint generate deps tools clean help
 
 build: ## Write bin/howdah
 	go build -o bin/howdah ./server/cmd/howdah
+
+dist: ## Write a static binary and a .deb into dist/; GOARCH=arm64 builds for Arm
+	rm -rf dist
+	CGO_ENABLED=0 GOOS=linux go build -trimpath -ldflags=-s -o dist/howdah ./server/cmd/howdah
+	scripts/build-deb
 
 run: build ## Start Howdah; pass flags as in: make run ARGS='--nodes 3'
 	@scripts/install-deps run
@@ -26,7 +31,7 @@ lint: tools ## Check the Go code, and that gen/ is what sqlc writes
 generate: $(SQLC) ## Rewrite gen/, and the other files that are derived from the SQL
 	rm -rf gen
 	$(SQLC) generate
-	go test ./server/internal/schema -run TestGenerated -update
+	go test ./server/internal/schema ./server/internal/cli -run TestGenerated -update
 
 deps: ## Install PostgreSQL and the extensions that the tests need
 	@scripts/install-deps test

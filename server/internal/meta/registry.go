@@ -93,6 +93,9 @@ func (c *Cluster) s3db(ctx context.Context, number int32) (*pgxpool.Pool, error)
 	return nil, s3err.ServiceUnavailable.Errorf("s3db %d is not registered on the first s3meta.", number)
 }
 
+// S3dbs are the pools of the s3dbs that were registered a few seconds ago, by number.
+func (c *Cluster) S3dbs() map[int32]*pgxpool.Pool { return maps.Clone(c.s3dbs.current()) }
+
 // EachS3db visits every registered s3db in order, never through the router. It goes on after a
 // failure, and returns them all.
 func (c *Cluster) EachS3db(ctx context.Context, visit func(number int32, q *s3db.Queries) error) error {

@@ -20,6 +20,7 @@ import (
 	"github.com/howdah-store/howdah/server/internal/keeper"
 	"github.com/howdah-store/howdah/server/internal/lifecycle"
 	"github.com/howdah-store/howdah/server/internal/meta"
+	"github.com/howdah-store/howdah/server/internal/metrics"
 	"github.com/howdah-store/howdah/server/internal/objects"
 	"github.com/howdah-store/howdah/server/internal/protocol"
 	"github.com/howdah-store/howdah/server/internal/robot"
@@ -126,6 +127,7 @@ type Duties struct {
 func (c *Controller) Manage(metadata *Metadata, blobs blob.Store, duties Duties) {
 	c.Accounts = account.NewAdmin(metadata.Cluster, c.control, metadata.Keys)
 	c.Accounts.Mount(c.api, c.verifier)
+	c.stack.metrics.MustRegister(metrics.Cluster(c.control, metadata.Cluster))
 	fsck.Checker{Cluster: metadata.Cluster, Blobs: blobs, Keys: metadata.Keys}.Mount(c.api, c.verifier)
 	c.api.POST("/upcall/v1/sweep", sweepHandler(metadata.Objects), httpapi.Require(c.verifier, token.GenerationsAPI, token.Admin))
 

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/howdah-store/howdah/server/internal/meta"
+	"github.com/howdah-store/howdah/server/internal/metrics"
 	"github.com/howdah-store/howdah/server/internal/objects"
 	"github.com/howdah-store/howdah/server/internal/schema"
 	"github.com/howdah-store/howdah/server/internal/secret"
@@ -26,6 +27,7 @@ func (s *Stack) OpenControl(ctx context.Context, connString string) (*pgxpool.Po
 		return nil, fmt.Errorf("--control: %w", err)
 	}
 	s.Defer(pool.Close)
+	s.metrics.MustRegister(metrics.ControlPool(pool))
 	return pool, checkSchema(ctx, pool, schema.Control)
 }
 
@@ -53,6 +55,7 @@ func (s *Stack) OpenMetadata(ctx context.Context, config meta.Config, secrets se
 		}
 	}
 	s.Go("metadata", cluster.Run)
+	s.metrics.MustRegister(metrics.MetadataPools(cluster))
 	return &Metadata{Cluster: cluster, Keys: keys, Objects: objects.New(cluster)}, nil
 }
 
