@@ -103,7 +103,7 @@ COMMENT ON FUNCTION control._require_target IS 'Raises ZH002 unless the node, to
 CREATE FUNCTION control._url(node_id bigint) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT format('%s://%s:%s',
-        CASE WHEN g.use_https THEN 'https' ELSE 'http' END,
+        CASE WHEN g.use_https OR n.https_port = n.http_port THEN 'https' ELSE 'http' END, -- One port speaks only TLS.
         CASE WHEN n.http_host LIKE '%:%' THEN '[' || n.http_host || ']' ELSE n.http_host END,
         CASE WHEN g.use_https THEN n.https_port ELSE n.http_port END)
     FROM control.nodes n, control.settings g WHERE n.id = _url.node_id

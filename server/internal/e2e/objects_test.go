@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
@@ -17,7 +18,10 @@ import (
 
 func TestMain(m *testing.M) { howdahtest.Main(m) }
 
-const bucket = "things"
+const (
+	bucket       = "things"
+	pollInterval = 50 * time.Millisecond
+)
 
 // bodyOf derives an object's bytes from its key. One in eight is too large for the keepers.
 func bodyOf(key string) []byte {

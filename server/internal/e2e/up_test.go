@@ -79,6 +79,11 @@ func TestUp(t *testing.T) {
 	requireRefusal(t, "--remote file:///elsewhere conflicts", upArguments(t, up.Data, "--remote=file:///elsewhere")...)
 	requireRefusal(t, "conflict with the key", upArguments(t, up.Data, "--access-key=other", "--secret-key=otherother")...)
 
+	databases, aside := string(up.Dir().Postgres()), filepath.Join(filepath.Dir(up.Data), "aside")
+	require.NoError(t, os.Rename(databases, aside))
+	requireRefusal(t, "has lost its databases", upArguments(t, up.Data)...)
+	require.NoError(t, os.Rename(aside, databases))
+
 	// The directory is all there is: it can be moved, and the node's disk is only a cache.
 	require.NoError(t, os.RemoveAll(up.Dir().Node(1)))
 	moved := howdahtest.NewUp(t, "moved", "--dev")
@@ -170,14 +175,18 @@ func TestUpAsRootAndAsAnOrdinaryUser(t *testing.T) {
 	requireWhole(t, up.S3(), samples)
 }
 
-// CI names conda-forge's build here, which is newer than Debian's and has no PL/Proxy.
-func TestUpOnAnotherPostgres(t *testing.T) {
-	t.Parallel()
+// otherPostgres is a newer major version than the usual one. CI names conda-forge's, which has no PL/Proxy.
+func otherPostgres(t *testing.T) string {
 	bin := os.Getenv("HOWDAHTEST_OTHER_POSTGRES_BIN")
 	if bin == "" {
 		t.Skip("HOWDAHTEST_OTHER_POSTGRES_BIN is not set")
 	}
-	up := howdahtest.StartUp(t, "--postgres-bin", bin)
+	return bin
+}
+
+func TestUpOnAnotherPostgres(t *testing.T) {
+	t.Parallel()
+	up := howdahtest.StartUp(t, "--postgres-bin", otherPostgres(t))
 	fill(t, up.S3())
 	up.Kill()
 	up.Start()

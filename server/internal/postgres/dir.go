@@ -3,7 +3,9 @@ package postgres
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -27,6 +29,12 @@ type Dir string
 func (d Dir) cluster() string { return filepath.Join(string(d), "data") }
 func (d Dir) lock() string    { return filepath.Join(string(d), "lock") }
 func (d Dir) socket() string  { return filepath.Join(d.socketDir(), socketName) }
+
+// HasCluster is false only if initdb has never finished here.
+func (d Dir) HasCluster() bool {
+	_, err := os.Stat(d.cluster())
+	return !errors.Is(err, os.ErrNotExist)
+}
 
 // Log is the path of the server's log.
 func (d Dir) Log() string { return filepath.Join(string(d), "server.log") }

@@ -35,15 +35,16 @@ func (p programs) path(name string) string { return filepath.Join(p.dir, name) }
 // else the newest from a package. A major version other than 0 accepts only that version.
 func findPrograms(ctx context.Context, binDir string, major int) (programs, error) {
 	suits := func(p programs) bool { return p.major >= oldestMajor && (major == 0 || p.major == major) }
-	wanted := fmt.Sprintf("PostgreSQL %d or later", oldestMajor)
+	wanted, afterwards := fmt.Sprintf("PostgreSQL %d or later", oldestMajor), ""
 	if major != 0 {
 		wanted = fmt.Sprintf("PostgreSQL %d, which wrote this data directory,", major)
+		afterwards = "; docs/running.md shows how to move to a newer version from there"
 	}
 	if binDir != "" {
 		if found := inspect(ctx, filepath.Join(binDir, "postgres")); suits(found) {
 			return found, nil
 		}
-		return programs{}, fmt.Errorf("%s is not in %s: point --postgres-bin at the directory that holds initdb", wanted, binDir)
+		return programs{}, fmt.Errorf("%s is not in %s: point --postgres-bin at the directory that holds its initdb%s", wanted, binDir, afterwards)
 	}
 	if onPath, err := exec.LookPath("postgres"); err == nil {
 		if found := inspect(ctx, onPath); suits(found) {
@@ -60,7 +61,7 @@ func findPrograms(ctx context.Context, binDir string, major int) (programs, erro
 		}
 	}
 	if newest.major == 0 {
-		return programs{}, fmt.Errorf("%s is not installed: install it (make deps does), or name its directory with --postgres-bin", wanted)
+		return programs{}, fmt.Errorf("%s is not installed: install it, or name its directory with --postgres-bin%s", wanted, afterwards)
 	}
 	return newest, nil
 }

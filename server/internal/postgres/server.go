@@ -52,7 +52,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		return nil, err
 	}
 	defer lock.Close()
-	if _, err := os.Stat(server.cluster()); err != nil {
+	if !server.HasCluster() {
 		if err := server.initdb(ctx, lock); err != nil {
 			return nil, err
 		}

@@ -39,6 +39,15 @@ func (c *cluster) checkRemote(ctx context.Context) error {
 	return nil
 }
 
+// checkDatabases keeps an old cluster from starting afresh, as if it had never stored anything.
+func (c *cluster) checkDatabases(context.Context) error {
+	if _, err := c.dir.Shape(); err == nil && !c.dir.Postgres().HasCluster() {
+		return fmt.Errorf("the cluster in %s has lost its databases: put %s back, or restore a backup into an empty directory",
+			c.dir, c.dir.Postgres())
+	}
+	return nil
+}
+
 func (c *cluster) startPostgres(ctx context.Context) (err error) {
 	c.postgres, err = postgres.Start(ctx, postgres.Config{Dir: c.dir.Postgres(), BinDir: c.config.PostgresBin})
 	if err != nil {

@@ -80,7 +80,7 @@ func Run(ctx context.Context, config Config, out io.Writer) error {
 	return service.Run(ctx, func(ctx context.Context, stack *service.Stack) error {
 		c := &cluster{config: config, stack: stack}
 		steps, greeting := []func(context.Context) error{
-			c.claimDir, c.listen, c.loadSecrets, c.chooseKey, c.checkRemote,
+			c.claimDir, c.checkDatabases, c.listen, c.loadSecrets, c.chooseKey, c.checkRemote,
 			c.startPostgres, c.installDatabases, c.openMetadata,
 			c.startRoles, c.ensureFirstAccount, c.awaitNodes, c.announce,
 		}, c.printWelcome
