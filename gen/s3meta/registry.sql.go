@@ -11,13 +11,13 @@ import (
 
 const addS3db = `-- name: AddS3db :exec
 SELECT s3meta.add_s3db(
-    number => $1::integer, conninfo => $2::text, replica_conninfo => nullif($3::text, ''))
+    number => $1::integer, conninfo => $2::text, replica_conninfo => $3::text)
 `
 
 type AddS3dbParams struct {
 	Number          int32
 	Conninfo        string
-	ReplicaConninfo string
+	ReplicaConninfo *string
 }
 
 func (q *Queries) AddS3db(ctx context.Context, arg AddS3dbParams) error {

@@ -3,7 +3,7 @@ SELECT s3meta.join_cluster(number => @number::integer, conninfos => @conninfos::
 
 -- name: AddS3db :exec
 SELECT s3meta.add_s3db(
-    number => @number::integer, conninfo => @conninfo::text, replica_conninfo => nullif(@replica_conninfo::text, ''));
+    number => @number::integer, conninfo => @conninfo::text, replica_conninfo => sqlc.narg(replica_conninfo)::text);
 
 -- name: ListS3dbs :many
 SELECT d.number, d.conninfo FROM s3meta.list_s3dbs() d;

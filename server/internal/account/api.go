@@ -2,7 +2,6 @@ package account
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -14,8 +13,6 @@ import (
 	"github.com/howdah-store/howdah/gen/s3meta"
 	"github.com/howdah-store/howdah/server/internal/httpapi"
 	"github.com/howdah-store/howdah/server/internal/id"
-	"github.com/howdah-store/howdah/server/internal/protocol"
-	"github.com/howdah-store/howdah/server/internal/s3err"
 	"github.com/howdah-store/howdah/server/internal/token"
 )
 
@@ -141,9 +138,6 @@ func (a *Admin) setBucketQuota(c echo.Context, name string) error {
 	}
 	ctx := c.Request().Context()
 	bucket, err := a.cluster.Bucket(ctx, name)
-	if refusal, ok := errors.AsType[*s3err.Error](err); ok {
-		return protocol.Errorf(refusal.Code.Status, "%s", refusal.Message)
-	}
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,14 @@ type accountCommand struct {
 	Delete accountDeleteCommand `cmd:"" help:"Delete an account that has no buckets, and its keys."`
 }
 
+func (accountCommand) Help() string {
+	return `Examples:
+
+	howdah account create ada
+	howdah account create ada --json | jq -r .secret_key
+	howdah account list`
+}
+
 func accountPath(name string) string { return "/v1/account/" + url.PathEscape(name) }
 
 type accountCreateCommand struct {

@@ -11,37 +11,41 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
+	kongcompletion "github.com/jotaen/kong-completion"
 
 	"github.com/howdah-store/howdah/server/internal/datadir"
 )
 
 const envPrefix = "HOWDAH_"
 
-// Exit statuses.
-const (
-	exitFailed = 1
-	exitUsage  = 2
-)
-
 type commands struct {
-	Up         upCommand         `cmd:"" group:"One machine" help:"Run a whole Howdah, with its own PostgreSQL."`
-	Psql       psqlCommand       `cmd:"" group:"One machine" help:"Open psql on a database of a running up."`
-	Account    accountCommand    `cmd:"" group:"Manage" help:"Create, list and delete accounts."`
-	Key        keyCommand        `cmd:"" group:"Manage" help:"Create, list, rotate and revoke access keys."`
-	Quota      quotaCommand      `cmd:"" group:"Manage" help:"Limit what an account or a bucket may store."`
-	Scrub      scrubCommand      `cmd:"" group:"Manage" help:"List tenants and timelines in remote storage that control does not know."`
-	Bench      benchCommand      `cmd:"" group:"Manage" help:"Measure the speed of any S3 endpoint."`
-	Fsck       fsckCommand       `cmd:"" group:"Manage" help:"Check that every object is whole."`
-	Node       nodeCommand       `cmd:"" group:"Cluster" help:"Run a node of the value store."`
-	Gateway    gatewayCommand    `cmd:"" group:"Cluster" help:"Run an S3 gateway."`
-	Controller controllerCommand `cmd:"" group:"Cluster" help:"Run a controller."`
-	Migrate    migrateCommand    `cmd:"" group:"Cluster" help:"Install or upgrade the databases' schemas."`
-	Token      tokenCommand      `cmd:"" group:"Cluster" help:"Make the keys and tokens of the APIs."`
-	Version    versionCommand    `cmd:"" help:"Print the version."`
+	Up         upCommand                 `cmd:"" group:"One machine" help:"Run a whole Howdah, with its own PostgreSQL."`
+	Psql       psqlCommand               `cmd:"" group:"One machine" help:"Open psql on a database of a running up."`
+	Status     statusCommand             `cmd:"" group:"Manage" help:"Say whether the cluster is healthy, and if not, why."`
+	Account    accountCommand            `cmd:"" group:"Manage" help:"Create, list and delete accounts."`
+	Key        keyCommand                `cmd:"" group:"Manage" help:"Create, list, rotate and revoke access keys."`
+	Bucket     bucketCommand             `cmd:"" group:"Manage" help:"Create, list and delete buckets."`
+	Quota      quotaCommand              `cmd:"" group:"Manage" help:"Limit what an account or a bucket may store."`
+	Scrub      scrubCommand              `cmd:"" group:"Manage" help:"List tenants and timelines in remote storage that control does not know."`
+	Bench      benchCommand              `cmd:"" group:"Manage" help:"Measure the speed of any S3 endpoint."`
+	Fsck       fsckCommand               `cmd:"" group:"Manage" help:"Check that every object is whole."`
+	Node       nodeCommand               `cmd:"" group:"Cluster" help:"Run a node of the value store, or list, drain and remove nodes."`
+	Keeper     keeperCommand             `cmd:"" group:"Cluster" help:"List, add and replace keepers."`
+	Tenant     tenantCommand             `cmd:"" group:"Cluster" help:"List, split and move the shards that hold bytes."`
+	S3DB       s3dbCommand               `cmd:"" name:"s3db" group:"Cluster" help:"List, add, drain and remove the databases that hold object rows."`
+	Chunk      chunkCommand              `cmd:"" group:"Cluster" help:"List, split, merge and move the key ranges of buckets."`
+	Gateway    gatewayCommand            `cmd:"" group:"Cluster" help:"Run an S3 gateway."`
+	Controller controllerCommand         `cmd:"" group:"Cluster" help:"Run a controller."`
+	Migrate    migrateCommand            `cmd:"" group:"Cluster" help:"Install or upgrade the databases' schemas."`
+	Token      tokenCommand              `cmd:"" group:"Cluster" help:"Make the keys and tokens of the APIs."`
+	Version    versionCommand            `cmd:"" help:"Print the version."`
+	Completion kongcompletion.Completion `cmd:"" help:"Set up tab completion for bash, zsh or fish."`
 
 	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"Least level to log: debug, info, warn or error."`
 	LogFormat string     `default:"text" enum:"text,json" help:"Form of the log on standard error: text or json."`
@@ -57,9 +61,15 @@ func Main() int {
 		kong.PostBuild(dropDecidedFlags),
 		kong.Vars{"data": datadir.Default()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}))
+	kongcompletion.Register(parser)
 	arguments := os.Args[1:]
 	if len(arguments) == 0 {
 		arguments = []string{"--help"}
+	}
+	// The parser would replace the bad bytes, and so name another key or file.
+	if i := slices.IndexFunc(arguments, func(text string) bool { return !utf8.ValidString(text) }); i >= 0 {
+		complain(fmt.Errorf("argument %d is not UTF-8 text", i+1))
+		return exitUsage
 	}
 	chosen, err := parser.Parse(arguments)
 	if err != nil {
@@ -73,11 +83,12 @@ func Main() int {
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	chosen.BindTo(ctx, (*context.Context)(nil))
 	if err := chosen.Run(); err != nil {
-		if errors.Is(err, context.Canceled) {
-			err = errors.New("interrupted")
+		if errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx)) {
+			complain(errors.New("interrupted"))
+			return exitInterrupted
 		}
 		complain(err)
-		return exitFailed
+		return exitStatus(err)
 	}
 	return 0
 }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
+	"strings"
 
 	"github.com/howdah-store/howdah/server/internal/datadir"
 	"github.com/howdah-store/howdah/server/internal/protocol"
@@ -34,16 +34,19 @@ func (f apiFlags) call(ctx context.Context, method, path string, in, out any) er
 // explainCall says what to do about the usual failures of a call.
 func explainCall(client protocol.Client, err error) error {
 	if unreachable, ok := errors.AsType[*net.OpError](err); ok {
-		return fmt.Errorf("no answer from %s (%w): is howdah running there?", client.BaseURL, unreachable.Err)
+		return protocol.Errorf(http.StatusServiceUnavailable, "no answer from %s (%v): is howdah running there?", client.BaseURL, unreachable.Err)
 	}
 	if protocol.IsStatus(err, http.StatusUnauthorized) {
-		return fmt.Errorf("%s asks for a token: give --token, or name its data directory with --data", client.BaseURL)
+		return protocol.Errorf(http.StatusUnauthorized, "%s asks for a token: give --token, or name its data directory with --data", client.BaseURL)
 	}
 	return err
 }
 
 func (f apiFlags) client() (protocol.Client, error) {
 	client := protocol.Client{BaseURL: f.API, Token: f.Token.Reveal()}
+	if f.API != "" && !strings.HasPrefix(f.API, "http://") && !strings.HasPrefix(f.API, "https://") {
+		return client, usageErrorf("--api takes a URL, such as http://127.0.0.1:9001, not %q", f.API)
+	}
 	dir, running, err := datadir.FindRunning(cmp.Or(f.Data, datadir.Default()))
 	// The default directory's token must not go to some other server.
 	if f.API != "" && (f.Token != "" || f.Data == "" && f.API != running.API) {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 	"time"
@@ -18,6 +17,14 @@ type keyCommand struct {
 	List   keyListCommand   `cmd:"" help:"List an account's keys."`
 	Rotate keyRotateCommand `cmd:"" help:"Replace a key by one with the same rights, and print it."`
 	Delete keyDeleteCommand `cmd:"" help:"Revoke a key."`
+}
+
+func (keyCommand) Help() string {
+	return `Examples:
+
+	howdah key create ada --description "nightly backup"
+	howdah key create ada --bucket photos --prefix 2030/ --read-only --expires-in 720h
+	howdah key rotate HWMZ3K6PQ2XW4C7TDLAB --overlap 1h`
 }
 
 func keyPath(accessKey string) string { return "/v1/access_key/" + url.PathEscape(accessKey) }
@@ -59,7 +66,7 @@ func (c keyCreateCommand) Run(ctx context.Context) error {
 	}
 	if c.Policy.Filename != "" {
 		if !utf8.Valid(c.Policy.Contents) {
-			return fmt.Errorf("%s is not UTF-8 text: save it as UTF-8", c.Policy.Filename)
+			return usageErrorf("%s is not UTF-8 text: save it as UTF-8", c.Policy.Filename)
 		}
 		request.Policy = new(string(c.Policy.Contents))
 	}

@@ -52,3 +52,20 @@ func printable(text string) string {
 	}
 	return text
 }
+
+// dash fills a cell that has no value, so that a script which splits lines keeps its columns.
+const dash = "-"
+
+func orDash[T any](value *T) string {
+	if value == nil {
+		return dash
+	}
+	return fmt.Sprint(*value)
+}
+
+func yesOrNo(value bool) string {
+	if value {
+		return "yes"
+	}
+	return "no"
+}

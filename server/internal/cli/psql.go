@@ -35,7 +35,7 @@ func (c psqlCommand) Run(ctx context.Context) error {
 		database, arguments = arguments[0], arguments[1:]
 	}
 	if !slices.Contains(running.Databases, database) {
-		return fmt.Errorf("there is no database %q: choose from %s", database, strings.Join(running.Databases, ", "))
+		return usageErrorf("there is no database %q: choose from %s", database, strings.Join(running.Databases, ", "))
 	}
 	psql, err := dir.Postgres().Psql(ctx, c.PostgresBin, database, arguments...)
 	if err != nil {

@@ -2,10 +2,8 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"net/http"
-	"net/url"
 
 	"github.com/dustin/go-humanize"
 
@@ -15,6 +13,13 @@ import (
 type quotaCommand struct {
 	Account accountQuotaCommand `cmd:"" help:"Limit all buckets of an account together."`
 	Bucket  bucketQuotaCommand  `cmd:"" help:"Limit one bucket."`
+}
+
+func (quotaCommand) Help() string {
+	return `Examples:
+
+	howdah quota account ada --max-size 2TiB --max-objects none
+	howdah quota bucket photos --max-size 50GiB --max-objects 2M`
 }
 
 // quotaFlags are both required, so that changing one limit cannot lift the other by omission.
@@ -39,7 +44,7 @@ type bucketQuotaCommand struct {
 }
 
 func (c bucketQuotaCommand) Run(ctx context.Context) error {
-	return c.set(ctx, "/v1/bucket/"+url.PathEscape(c.Bucket))
+	return c.set(ctx, bucketPath(c.Bucket))
 }
 
 func (f quotaFlags) set(ctx context.Context, holder string) (err error) {
@@ -64,7 +69,7 @@ func parseQuotaLimit(flag, text string) (*int64, error) {
 	}
 	limit, err := humanize.ParseBytes(text)
 	if err != nil || limit > math.MaxInt64 {
-		return nil, fmt.Errorf("%s takes a number with an optional unit, or %s, not %q", flag, noLimit, text)
+		return nil, usageErrorf("%s takes a number with an optional unit, or %s, not %q", flag, noLimit, text)
 	}
 	return new(int64(limit)), nil
 }

@@ -53,12 +53,12 @@ func nodeEnv(parsed *kong.Context) []string {
 	return env
 }
 
-type nodeCommand struct {
+type nodeServeCommand struct {
 	service.NodeConfig
 	StopAtEOF bool `name:"stop-at-eof" hidden:"" help:"Stop when standard input ends, as it does when a parent dies."`
 }
 
-func (c nodeCommand) Run(ctx context.Context) error {
+func (c nodeServeCommand) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if c.StopAtEOF {

@@ -16,9 +16,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/howdah-store/howdah/server/internal/account"
+	"github.com/howdah-store/howdah/server/internal/admin"
 	"github.com/howdah-store/howdah/server/internal/controller"
 	"github.com/howdah-store/howdah/server/internal/httpapi"
 	"github.com/howdah-store/howdah/server/internal/id"
+	"github.com/howdah-store/howdah/server/internal/metatest"
 	"github.com/howdah-store/howdah/server/internal/pgtest"
 	"github.com/howdah-store/howdah/server/internal/protocol"
 	"github.com/howdah-store/howdah/server/internal/schema"
@@ -83,7 +86,10 @@ func TestOpenAPIMatchesRoutesScopesAndTypes(t *testing.T) {
 	verifier, err := token.LoadVerifier(public)
 	require.NoError(t, err)
 	router := httpapi.New()
-	controller.New(controller.DefaultConfig(), pgtest.New(t, schema.Control).Pool, nil, verifier, nil).Mount(router)
+	control, metadata := pgtest.New(t, schema.Control).Pool, metatest.New(t, metatest.Shape{S3metas: 1}).Cluster
+	controller.New(controller.DefaultConfig(), control, nil, verifier, nil).Mount(router)
+	account.NewAdmin(metadata, control, nil).Mount(router, verifier)
+	admin.API{Control: control, Cluster: metadata}.Mount(router, verifier)
 
 	var document openAPI
 	require.NoError(t, yaml.Unmarshal(serveOnce(router, "GET /openapi.yaml", "").Body.Bytes(), &document))
@@ -117,6 +123,13 @@ func TestOpenAPIMatchesRoutesScopesAndTypes(t *testing.T) {
 	requireFields(t, document, "Keeper", controller.KeeperStatus{})
 	requireFields(t, document, "Register", protocol.Register{})
 	requireFields(t, document, "Progress", protocol.Progress{})
+	requireFields(t, document, "Account", account.Summary{})
+	requireFields(t, document, "AccessKey", account.KeySummary{})
+	requireFields(t, document, "Status", admin.Status{})
+	requireFields(t, document, "NodeLoad", admin.Node{})
+	requireFields(t, document, "Bucket", admin.Bucket{})
+	requireFields(t, document, "Chunk", admin.Chunk{})
+	requireFields(t, document, "S3db", admin.S3db{})
 }
 
 func requireFields[T any](t *testing.T, document openAPI, schema string, value T) {

@@ -328,7 +328,9 @@ func (c *cell) addNode(number int64, zone string) *testNode {
 
 type patientSweeper struct{}
 
-func (patientSweeper) Sweep(context.Context, id.Tenant, []blob.Written) (bool, error) { return false, nil }
+func (patientSweeper) Sweep(context.Context, id.Tenant, []blob.Written) (bool, error) {
+	return false, nil
+}
 
 // start runs a new process of the node, with an empty disk.
 func (n *testNode) start() {

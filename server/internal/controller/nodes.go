@@ -105,14 +105,15 @@ func (c *Controller) nodeShards(r echo.Context, nodeID int64) error {
 	})}, err)
 }
 
-type configureNodeRequest struct {
+// NodeChange is the body of a request to configure a node.
+type NodeChange struct {
 	NodeID       int64                          `json:"node_id" required:"true"`
 	Availability *control.ControlAvailability   `json:"availability"`
 	Scheduling   *control.ControlNodeScheduling `json:"scheduling"`
 }
 
 func (c *Controller) configureNode(r echo.Context, nodeID int64) error {
-	var request configureNodeRequest
+	var request NodeChange
 	if err := httpapi.Bind(r, &request); err != nil {
 		return err
 	}

@@ -461,6 +461,151 @@ paths:
     parameters: *ofMember
     delete: {summary: Free a deleted node's id, security: *admin, responses: {"200": *ok, "404": *unknown, "409": {description: The node is not deleted}}}
 
+  /v1/status:
+    get:
+      summary: Whether the cluster is healthy, and if not, why
+      security: *admin
+      responses: {"200": {description: Also while databases are down, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}}
+  /v1/node:
+    get:
+      summary: List the nodes with their load
+      security: *admin
+      responses: {"200": {description: By id, content: {application/json: {schema: {items: {$ref: "#/components/schemas/NodeLoad"}}}}}}
+
+  # The routes from here on exist only on a controller that has an s3meta.
+  /v1/account:
+    get:
+      summary: List the accounts
+      security: *admin
+      responses: {"200": {description: By name, content: {application/json: {schema: {items: {$ref: "#/components/schemas/Account"}}}}}}
+    post:
+      summary: Create an account with its first key
+      security: *admin
+      requestBody: {content: {application/json: {schema: {required: [name], properties: {name: *text}}}}}
+      responses:
+        "201": {description: Created, content: {application/json: {schema: {properties: {id: *id, name: *text, access_key: *text, secret_key: *text}}}}}
+        "409": &taken {description: The name is taken}
+  /v1/account/{name}:
+    parameters: &ofAccount [{name: name, in: path, required: true, schema: *text, description: The account's name or id}]
+    delete:
+      summary: Delete an account and its keys
+      security: *admin
+      responses: {"204": &done {description: "Done, with no body"}, "404": *unknown, "409": {description: It has buckets}}
+  /v1/account/{name}/quota:
+    parameters: *ofAccount
+    put:
+      summary: Limit all buckets of an account together
+      security: *admin
+      requestBody: &setQuota {content: &quota {application/json: {schema: {$ref: "#/components/schemas/Quota"}}}}
+      responses: &quotaSet {"200": {description: OK, content: *quota}, "404": *unknown}
+  /v1/account/{name}/key:
+    parameters: *ofAccount
+    get:
+      summary: List an account's keys, without their secrets
+      security: *admin
+      responses:
+        "200": {description: Oldest first, content: {application/json: {schema: {items: {$ref: "#/components/schemas/AccessKey"}}}}}
+        "404": *unknown
+    post:
+      summary: Create a key, narrowed by a policy or a scope
+      security: *admin
+      requestBody:
+        content:
+          application/json:
+            schema: {properties: {description: *text, expires_at: *time, policy: *text, scope: {properties: {bucket: *text, prefix: *text, read_only: *bool}}}}
+      responses: &issued
+        "201": {description: Its secret is never shown again, content: {application/json: {schema: {properties: {access_key: *text, secret_key: *text}}}}}
+        "404": *unknown
+  /v1/access_key/{name}:
+    parameters: &ofKey [{name: name, in: path, required: true, schema: *text, description: The access key}]
+    delete: {summary: Revoke a key, security: *admin, responses: &doneOrUnknown {"204": *done, "404": *unknown}}
+  /v1/access_key/{name}/rotate:
+    parameters: *ofKey
+    post:
+      summary: Replace a key, which works on for the overlap
+      security: *admin
+      requestBody: {content: {application/json: {schema: {required: [overlap], properties: {overlap: {type: string, examples: [24h]}, expires_at: *time}}}}}
+      responses: *issued
+
+  /v1/bucket:
+    get:
+      summary: List the buckets of all accounts, or of one
+      security: *admin
+      parameters: [{name: account, in: query, schema: *text}]
+      responses:
+        "200": {description: By name, content: {application/json: {schema: {items: {$ref: "#/components/schemas/Bucket"}}}}}
+        "404": *unknown
+    post:
+      summary: Create a private bucket
+      security: *admin
+      requestBody: {content: {application/json: {schema: {required: [name, account], properties: {name: *text, account: *text, object_lock: *bool}}}}}
+      responses: {"204": *done, "404": *unknown, "409": *taken}
+  /v1/bucket/{name}:
+    parameters: &ofBucket [{name: name, in: path, required: true, schema: *text}]
+    delete: {summary: Delete a bucket, security: *admin, responses: {"204": *done, "404": *unknown, "409": {description: It is not empty}}}
+  /v1/bucket/{name}/quota:
+    parameters: *ofBucket
+    put: {summary: Limit one bucket, security: *admin, requestBody: *setQuota, responses: *quotaSet}
+
+  /v1/chunk:
+    get:
+      summary: The chunk map of all buckets, or of one
+      security: *admin
+      parameters: [{name: bucket, in: query, schema: *text}]
+      responses:
+        "200": {description: By bucket and key, content: {application/json: {schema: {items: {$ref: "#/components/schemas/Chunk"}}}}}
+        "404": *unknown
+  /v1/bucket/{name}/chunk/split:
+    parameters: *ofBucket
+    post:
+      summary: Start a chunk at a key
+      security: *admin
+      requestBody: &border {content: {application/json: {schema: {required: [key], properties: {key: *text}}}}}
+      responses: *doneOrUnknown
+  /v1/bucket/{name}/chunk/merge:
+    parameters: *ofBucket
+    post:
+      summary: Remove the border at a key, if there is one
+      security: *admin
+      requestBody: *border
+      responses: {"204": *done, "404": *unknown, "409": {description: The two chunks are on different s3dbs}}
+  /v1/bucket/{name}/chunk/move:
+    parameters: *ofBucket
+    post:
+      summary: Move the chunk that holds a key. Leaving before the answer abandons the move
+      security: *admin
+      requestBody: {content: {application/json: {schema: {required: [key, s3db], properties: {key: *text, s3db: *int}}}}}
+      responses: {"204": *done, "404": *unknown, "409": {description: The target is draining}}
+
+  /v1/s3db:
+    get:
+      summary: List the s3dbs, asking each
+      security: *admin
+      responses: {"200": {description: By number, content: {application/json: {schema: {items: {$ref: "#/components/schemas/S3db"}}}}}}
+  /v1/s3db/{number}:
+    parameters: &ofS3db [{name: number, in: path, required: true, schema: *int}]
+    put:
+      summary: Register an s3db on every s3meta, or change its addresses
+      security: *admin
+      requestBody:
+        content:
+          application/json:
+            schema: {required: [conninfo], properties: {conninfo: *text, replica_conninfo: {type: [string, "null"], description: "Null keeps it, and an empty one removes it"}}}
+      responses:
+        "204": *done
+        "409": {description: "The database has another number, or the number another database"}
+        "412": {description: "It has no schema, or allows no prepared transactions"}
+        "503": {description: It does not answer}
+    delete:
+      summary: Forget a drained s3db
+      security: *admin
+      parameters: [{name: lost, in: query, schema: *bool, description: Do not ask it whether its delete queue is empty}]
+      responses: {"204": *done, "409": {description: It has chunks or blobs to delete}}
+  /v1/s3db/{number}/drain:
+    parameters: *ofS3db
+    put: {summary: Have the robots move every chunk off an s3db, security: *admin, responses: *doneOrUnknown}
+    delete: {summary: Let an s3db take chunks again, security: *admin, responses: *doneOrUnknown}
+
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, bearerFormat: JWT, description: Signed with Ed25519; its claim `scope` is the role that a route names.}
@@ -584,3 +729,37 @@ components:
         is_stuck: *bool
         scheduling_policy: *shardPolicy
         preferred_az_id: *maybeText
+    Status:
+      properties:
+        healthy: {type: boolean, description: No problem is a failure}
+        problems: {items: {properties: {severity: {enum: [failure, warning]}, problem: *text, advice: *text}}}
+        nodes: *int
+        keepers: *int
+        s3dbs: *int
+        objects: *int
+        bytes: *int
+    NodeLoad:
+      properties: {id: *int, zone: *text, url: *text, availability: *availability, scheduling: *nodePolicy, attached_shards: *int, secondary_shards: *int}
+    Quota:
+      description: Null is no limit.
+      properties: {max_bytes: *maybeInt, max_objects: *maybeInt}
+    Account:
+      allOf: [{$ref: "#/components/schemas/Quota"}]
+      properties: {id: *id, name: *text, state: *text, created_at: *time, objects: *int, bytes: *int}
+    AccessKey:
+      properties: {access_key: *text, description: *text, created_at: *time, expires_at: *maybeText, policy: *maybeText}
+    Bucket:
+      properties: {name: *text, account: *text, created_at: *time, versioning: {enum: [unset, enabled, suspended]}, object_lock: *bool, objects: *int, bytes: *int}
+    Chunk:
+      properties: {bucket: *text, start_key: *text, end_key: *maybeText, s3db: *int, objects: *int, bytes: *int, is_pinned: *bool}
+    S3db:
+      properties:
+        number: *int
+        address: *text
+        is_draining: *bool
+        chunks: *int
+        objects: *int
+        bytes: *int
+        fault: {type: [string, "null"], description: Why it did not answer}
+        queued_blobs: *int
+        arriving_objects: {type: integer, description: What moves under way have copied to it}

@@ -14,7 +14,8 @@ import (
 	"github.com/howdah-store/howdah/server/internal/protocol"
 )
 
-type migrateRequest struct {
+// Migration is the body of a request to move a shard.
+type Migration struct {
 	NodeID       int64  `json:"node_id" required:"true"`
 	OriginNodeID *int64 `json:"origin_node_id"`
 	Config       struct {
@@ -24,7 +25,7 @@ type migrateRequest struct {
 }
 
 func (c *Controller) migrateShard(r echo.Context, shard id.Shard) error {
-	var request migrateRequest
+	var request Migration
 	request.Config.Prewarm = true
 	if err := httpapi.Bind(r, &request); err != nil {
 		return err
@@ -41,7 +42,7 @@ func (c *Controller) migrateShard(r echo.Context, shard id.Shard) error {
 }
 
 func (c *Controller) migrateSecondary(r echo.Context, shard id.Shard) error {
-	var request migrateRequest
+	var request Migration
 	if err := httpapi.Bind(r, &request); err != nil {
 		return err
 	}

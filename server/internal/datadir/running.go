@@ -6,6 +6,9 @@ import (
 	"os"
 )
 
+// ErrNotRunning is FindRunning's error for a directory that no up is using.
+var ErrNotRunning = errors.New("howdah up is not running")
+
 // Running says where an up listens.
 type Running struct {
 	S3        string   `json:"s3"`
@@ -29,7 +32,7 @@ func FindRunning(path string) (Dir, Running, error) {
 		err = readJSON(dir.runningFile(), &running)
 	}
 	if errors.Is(err, os.ErrNotExist) {
-		err = fmt.Errorf("howdah up is not running on %s: start it, or name its directory with --data", path)
+		err = fmt.Errorf("%w on %s: start it, or name its directory with --data", ErrNotRunning, path)
 	}
 	return dir, running, err
 }

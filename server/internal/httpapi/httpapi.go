@@ -12,6 +12,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/howdah-store/howdah/server/internal/protocol"
+	"github.com/howdah-store/howdah/server/internal/s3err"
 	"github.com/howdah-store/howdah/server/internal/sqlstate"
 )
 
@@ -40,6 +41,9 @@ func explain(err error) protocol.Error {
 	}
 	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
 		return protocol.Error{Status: routing.Code, Msg: fmt.Sprint(routing.Message)}
+	}
+	if refusal, ok := errors.AsType[*s3err.Error](err); ok {
+		return protocol.Error{Status: refusal.Code.Status, Msg: refusal.Message}
 	}
 	if refusal, ok := sqlstate.Explain(err); ok {
 		return protocol.Error{Status: refusal.Status, Msg: refusal.Message}

@@ -131,9 +131,20 @@ func (c *Cluster) Join(ctx context.Context) error {
 
 // AddS3db registers an s3db on every s3meta. A repeat updates its addresses. Replica may be empty.
 func (c *Cluster) AddS3db(ctx context.Context, number int32, conninfo, replica string) error {
-	return c.eachS3meta(func(_ int32, pool *pgxpool.Pool) error {
-		return s3meta.New(pool).AddS3db(ctx, s3meta.AddS3dbParams{Number: number, Conninfo: conninfo, ReplicaConninfo: replica})
+	return c.EachS3meta(func(q *s3meta.Queries) error {
+		return q.AddS3db(ctx, s3meta.AddS3dbParams{Number: number, Conninfo: conninfo, ReplicaConninfo: orNull(replica)})
 	})
+}
+
+// RemoveS3db forgets a drained s3db. The first s3meta goes last, since gateways follow its registry
+// and another s3meta may still have chunks there.
+func (c *Cluster) RemoveS3db(ctx context.Context, number int32, isLost bool) error {
+	for _, pool := range slices.Backward(c.s3metas) {
+		if err := s3meta.New(pool).RemoveS3db(ctx, s3meta.RemoveS3dbParams{Number: number, IsLost: isLost}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // AttachRouter tells a router database where the s3metas are. A repeat updates their addresses.
@@ -147,7 +158,11 @@ func (c *Cluster) AttachRouter(ctx context.Context, router string) error {
 	return err
 }
 
-// eachS3meta goes on after a failure, and returns them all.
+// EachS3meta visits every s3meta in order. It goes on after a failure, and returns them all.
+func (c *Cluster) EachS3meta(visit func(*s3meta.Queries) error) error {
+	return c.eachS3meta(func(_ int32, pool *pgxpool.Pool) error { return visit(s3meta.New(pool)) })
+}
+
 func (c *Cluster) eachS3meta(visit func(number int32, pool *pgxpool.Pool) error) error {
 	var failures []error
 	var number int32

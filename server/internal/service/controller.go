@@ -11,6 +11,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/howdah-store/howdah/server/internal/account"
+	"github.com/howdah-store/howdah/server/internal/admin"
 	"github.com/howdah-store/howdah/server/internal/blob"
 	"github.com/howdah-store/howdah/server/internal/blobroute"
 	"github.com/howdah-store/howdah/server/internal/bucketkey"
@@ -100,6 +101,7 @@ type Controller struct {
 
 	stack    *Stack
 	control  *pgxpool.Pool
+	cluster  *meta.Cluster // Set by Manage.
 	api      *echo.Echo
 	verifier *token.Verifier
 }
@@ -125,6 +127,7 @@ type Duties struct {
 
 // Manage gives the controller its duties to S3's metadata: accounts, the sweep and the robots.
 func (c *Controller) Manage(metadata *Metadata, blobs blob.Store, duties Duties) {
+	c.cluster = metadata.Cluster
 	c.Accounts = account.NewAdmin(metadata.Cluster, c.control, metadata.Keys)
 	c.Accounts.Mount(c.api, c.verifier)
 	c.stack.metrics.MustRegister(metrics.Cluster(c.control, metadata.Cluster))
@@ -157,6 +160,7 @@ func sweepHandler(sweeper blob.Sweeper) echo.HandlerFunc {
 // Start runs the controller's loops, and serves its API on each of the listeners.
 func (c *Controller) Start(ready func(context.Context) error, listeners ...*Listener) {
 	c.stack.watch(c.api, ready)
+	admin.API{Control: c.control, Cluster: c.cluster}.Mount(c.api, c.verifier)
 	c.stack.Go("controller", c.Run)
 	for _, listener := range listeners {
 		c.stack.serveAPI("controller", listener, c.api)
