@@ -2,12 +2,15 @@ package clustertest
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/howdah-store/howdah/server/internal/blob"
 	"github.com/howdah-store/howdah/server/internal/howdahtest"
+	"github.com/howdah-store/howdah/server/internal/id"
 	"github.com/howdah-store/howdah/server/internal/layer"
 	"github.com/howdah-store/howdah/server/internal/protocol"
 )
@@ -138,6 +141,30 @@ func TestARestartGainsOneGenerationAndRunsTheQueue(t *testing.T) {
 	w.verify()
 }
 
+func TestAValidatedDeletionOutlivesItsGeneration(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, howdahtest.Options{})
+	w.stopScheduling()
+	process, node := w.Node[1], w.on(w.Node[1])
+	before := w.stored()
+	keys := w.put(1, large)
+	doomed := filepath.Join(w.RemoteDir(), missingFrom(w.stored(), before)[0])
+
+	// Storage cannot delete a directory with a file in it.
+	require.NoError(t, os.Remove(doomed))
+	require.NoError(t, os.MkdirAll(filepath.Join(doomed, "obstacle"), 0o700))
+	w.remove(keys)
+	node.checkpoint()
+	require.ErrorContains(t, node.FlushDeletionQueue(t.Context(), true), "not deleted")
+	process.Kill()
+
+	require.NoError(t, os.Remove(filepath.Join(doomed, "obstacle")))
+	w.issueGeneration(1)
+	process.Start()
+	node.runDeletions()
+	require.NoDirExists(t, doomed)
+}
+
 func TestAGenerationIssuedBehindARunningNode(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, howdahtest.Options{Nodes: 2})
@@ -152,6 +179,9 @@ func TestAGenerationIssuedBehindARunningNode(t *testing.T) {
 
 	// No keeper is fenced yet, so only validation stands in the node's way.
 	skipped, latest := w.issueGeneration(successor), w.issueGeneration(successor)
+	require.Equal(t, new(true), w.isValid(w.shard, latest))
+	require.Equal(t, new(false), w.isValid(w.shard, skipped))
+	require.Nil(t, w.isValid(id.Shard{Tenant: id.NewTenant()}, latest))
 	before := w.stored()
 	stale.compact()
 	stale.runDeletions()

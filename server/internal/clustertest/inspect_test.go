@@ -17,6 +17,7 @@ import (
 	"github.com/howdah-store/howdah/server/internal/pgtest"
 	"github.com/howdah-store/howdah/server/internal/protocol"
 	"github.com/howdah-store/howdah/server/internal/remote"
+	"github.com/howdah-store/howdah/server/internal/token"
 )
 
 // object is a JSON body.
@@ -71,6 +72,18 @@ func (w *world) issueGeneration(to id.Node) id.Generation {
 	var issued struct{ Gen id.Generation }
 	w.Call(http.MethodPost, "/debug/v1/attach-hook", object{"tenant_shard_id": w.shard, "node_id": to}, &issued)
 	return issued.Gen
+}
+
+// isValid asks as a node would. It returns nil if the answer leaves the shard out.
+func (w *world) isValid(shard id.Shard, generation id.Generation) *bool {
+	w.t.Helper()
+	upcalls := protocol.NewUpcallClient(w.Controller.URL, w.Token(token.GenerationsAPI))
+	answers, err := upcalls.Validate(w.t.Context(), []protocol.ShardGeneration{{ID: shard, Gen: generation}})
+	require.NoError(w.t, err)
+	if len(answers) == 0 {
+		return nil
+	}
+	return &answers[0].Valid
 }
 
 // stored returns the size of each object in file:// remote storage.
@@ -166,15 +179,17 @@ func (n nodeView) putBlob(owner blob.Owner, text string) (blob.Written, error) {
 	})
 }
 
-// metric returns a sample from /metrics, or 0 if there is none yet.
-func (n nodeView) metric(name string) float64 {
+func (n nodeView) metric(name string) float64 { return n.sample("howdah_node_" + name) }
+
+// sample returns a value from /metrics, or 0 if there is none yet.
+func (n nodeView) sample(name string) float64 {
 	n.w.t.Helper()
 	response, err := http.Get(n.BaseURL + "/metrics")
 	require.NoError(n.w.t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	require.NoError(n.w.t, err)
-	sample := regexp.MustCompile(`(?m)^howdah_node_` + regexp.QuoteMeta(name) + ` (.*)$`).FindSubmatch(text)
+	sample := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(name) + ` (.*)$`).FindSubmatch(text)
 	if sample == nil {
 		return 0
 	}

@@ -8,12 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/howdah-store/howdah/server/internal/howdahtest"
+	"github.com/howdah-store/howdah/server/internal/id"
 )
 
 // crashNode loses the open layer, so that what was not uploaded has to come from the keepers.
-func (w *world) crashNode() {
-	w.Node[1].Kill()
-	w.Node[1].Start()
+func (w *world) crashNode(node id.Node) {
+	w.Node[node].Kill()
+	w.Node[node].Start()
 }
 
 func (w *world) awaitKeepers(want ...int64) {
@@ -40,10 +41,10 @@ func TestOneSlowOrDeadKeeperCostsNoWrite(t *testing.T) {
 		},
 		func() { require.NoError(t, blocker.Rollback(t.Context())) },
 		w.KeeperServers[1].Crash,
-		w.crashNode,
+		func() { w.crashNode(1) },
 		func() { w.KeeperServers[1].Start(t) },
 		w.KeeperServers[2].Crash,
-		w.crashNode,
+		func() { w.crashNode(1) },
 	)
 	w.verify()
 }
@@ -74,7 +75,7 @@ func TestKeepersAreChangedAndReplacedUnderLoad(t *testing.T) {
 			w.awaitLogs()
 		},
 		func() { wipe(4) },
-		w.crashNode,
+		func() { w.crashNode(1) },
 	)
 	w.verify()
 }

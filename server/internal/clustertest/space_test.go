@@ -2,12 +2,9 @@ package clustertest
 
 import (
 	"bytes"
-	"cmp"
 	"io"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -22,12 +19,20 @@ import (
 // unattended has a node do by its own timers, and soon, what other tests ask it for.
 var unattended = []string{"--checkpoint-timeout=200ms", "--compaction-period=200ms", "--validate-interval=200ms"}
 
-// HOWDAH_TEST_OBJECTS sets the number of objects.
 func TestSpaceComesBack(t *testing.T) {
 	t.Parallel()
-	count, err := strconv.Atoi(cmp.Or(os.Getenv("HOWDAH_TEST_OBJECTS"), "1000"))
-	require.NoError(t, err)
-	w := newWorld(t, howdahtest.Options{NodeFlags: unattended})
+	fillAndEmpty(newWorld(t, howdahtest.Options{NodeFlags: unattended}), 1000)
+}
+
+func BenchmarkSpaceComesBack(b *testing.B) {
+	for b.Loop() {
+		fillAndEmpty(newWorld(b, howdahtest.Options{NodeFlags: []string{"--checkpoint-timeout=10s", "--compaction-period=5s"}}), 100_000)
+	}
+}
+
+// fillAndEmpty stores small objects, deletes 90% of them at random, and then the rest.
+func fillAndEmpty(w *world, count int) {
+	t := w.t
 	node := w.on(w.Node[1])
 	measure := func(when string) (bytes int64) {
 		w.await("all is uploaded", func() bool {

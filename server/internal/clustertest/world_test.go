@@ -36,7 +36,7 @@ const (
 // world is a cluster, and the objects that it has promised to keep in its account's one bucket.
 type world struct {
 	*howdahtest.Cluster
-	t        *testing.T
+	t        testing.TB
 	s3       *s3.Client
 	shard    id.Shard // Until the tenant is split.
 	timeline id.Timeline
@@ -48,7 +48,7 @@ type world struct {
 
 // newWorld starts a cluster in which no layer is sealed or compacted and no shard moves, unless the
 // test asks for it or its flags say otherwise.
-func newWorld(t *testing.T, options howdahtest.Options) *world {
+func newWorld(t testing.TB, options howdahtest.Options) *world {
 	options.ControllerFlags = append([]string{
 		"--heartbeat-interval=200ms", "--max-offline-interval=1h", "--background-interval=1h", "--delete-grace=0s", "--delete-interval=100ms",
 	}, options.ControllerFlags...)

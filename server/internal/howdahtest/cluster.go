@@ -29,6 +29,9 @@ type Options struct {
 	// OwnServers puts control, and each keeper, on a PostgreSQL of its own that a test may stop.
 	OwnControlServer, OwnKeeperServers bool
 
+	// NewDatabase, if set, makes every database instead.
+	NewDatabase func(schema.Kind) *pgtest.Database
+
 	Remote string   // A URL. If empty, a new directory.
 	Env    []string // For every process, as NAME=value.
 
@@ -98,19 +101,23 @@ func NewCluster(t testing.TB, options Options) *Cluster {
 	require.NoError(t, err)
 
 	c.Control, c.ControlServer = c.newDatabase(schema.Control, c.OwnControlServer)
-	c.S3Meta = pgtest.New(t, schema.S3Meta)
+	c.S3Meta, _ = c.newDatabase(schema.S3Meta, false)
 	metadata, err := meta.Open(t.Context(), meta.Config{S3metas: []string{c.S3Meta.ConnString}})
 	require.NoError(t, err)
 	defer metadata.Close()
 	require.NoError(t, metadata.Join(t.Context()))
 	for n := range c.S3DBs {
-		c.S3DB = append(c.S3DB, pgtest.New(t, schema.S3DB))
-		require.NoError(t, metadata.AddS3db(t.Context(), int32(n+1), c.S3DB[n].ConnString, ""))
+		s3db, _ := c.newDatabase(schema.S3DB, false)
+		c.S3DB = append(c.S3DB, s3db)
+		require.NoError(t, metadata.AddS3db(t.Context(), int32(n+1), s3db.ConnString, ""))
 	}
 	return c
 }
 
 func (c *Cluster) newDatabase(kind schema.Kind, ownServer bool) (*pgtest.Database, *pgtest.Server) {
+	if c.NewDatabase != nil {
+		return c.NewDatabase(kind), nil
+	}
 	if !ownServer {
 		return pgtest.New(c.t, kind), nil
 	}
@@ -189,7 +196,9 @@ func (c *Cluster) AddKeeper() int64 {
 	database, server := c.newDatabase(schema.Keeper, c.OwnKeeperServers)
 	c.Keeper, c.KeeperServers = append(c.Keeper, database), append(c.KeeperServers, server)
 	keeper, address := int64(len(c.Keeper)), database.Pool.Config().ConnConfig
-	_, err := c.Control.Pool.Exec(c.t.Context(), "SELECT control.register_keeper($1, $2, $3, $4, $5)",
+	_, err := database.Pool.Exec(c.t.Context(), "SELECT keeper.new_identity()") // It has its template's.
+	require.NoError(c.t, err)
+	_, err = c.Control.Pool.Exec(c.t.Context(), "SELECT control.register_keeper($1, $2, $3, $4, $5)",
 		keeper, fmt.Sprint("zone", keeper), address.Host, address.Port, database.Name)
 	require.NoError(c.t, err)
 	c.AwaitControl("SELECT scheduling = 'Active' FROM control.keepers WHERE id = $1", keeper)

@@ -98,6 +98,7 @@ type Process struct {
 	command *exec.Cmd
 	exited  chan struct{}
 	output  output
+	runFrom int // Where the latest run's output begins.
 }
 
 // NewProcess prepares a process without starting it.
@@ -128,6 +129,7 @@ func (p *Process) Launch() {
 	if p.Prepare != nil {
 		p.Prepare(command)
 	}
+	p.runFrom = len(p.Output())
 	require.NoError(p.t, command.Start())
 	p.command, p.exited = command, exited
 	go func() {
@@ -141,6 +143,19 @@ func (p *Process) PID() int { return p.command.Process.Pid }
 
 // Output returns all that the process has printed, over all its runs.
 func (p *Process) Output() string { return p.output.String() }
+
+// RunOutput returns what the latest run has printed.
+func (p *Process) RunOutput() string { return p.Output()[p.runFrom:] }
+
+// Exited reports whether the latest run has ended.
+func (p *Process) Exited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
 
 // Signal sends a signal, unless the process has exited.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.command.Process.Signal(signal) }

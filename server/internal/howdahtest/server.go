@@ -40,12 +40,15 @@ func (s *Server) Start() {
 // AwaitReady waits until a launched process is ready.
 func (s *Server) AwaitReady() {
 	s.t.Helper()
-	s.Await(func() error {
-		ctx, cancel := context.WithTimeout(s.t.Context(), 5*time.Second)
-		defer cancel()
-		_, err := protocol.Client{BaseURL: s.URL}.Call(ctx, http.MethodGet, "/ready", nil, nil)
-		return err
-	})
+	s.Await(s.Ready)
+}
+
+// Ready asks the process once.
+func (s *Server) Ready() error {
+	ctx, cancel := context.WithTimeout(s.t.Context(), 5*time.Second)
+	defer cancel()
+	_, err := protocol.Client{BaseURL: s.URL}.Call(ctx, http.MethodGet, "/ready", nil, nil)
+	return err
 }
 
 // Address returns a loopback address that stays the test's own, even while nothing listens on it.

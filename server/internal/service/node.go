@@ -3,8 +3,11 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"net"
 	"os"
+	"strconv"
 
 	"github.com/howdah-store/howdah/server/internal/blob"
 	"github.com/howdah-store/howdah/server/internal/datadir"
@@ -25,7 +28,7 @@ type NodeConfig struct {
 	ID         id.Node     `required:"" placeholder:"N" help:"The node's number, from 1 and unique in the cluster."`
 	Data       string      `required:"" type:"path" placeholder:"DIR" help:"The node's local disk. It is only a cache."`
 	Listen     string      `default:"127.0.0.1:9002" placeholder:"ADDR" help:"Address of the node's API."`
-	Advertise  string      `placeholder:"HOST" help:"Host name under which others reach it. Default: that of --listen."`
+	Advertise  string      `placeholder:"HOST[:PORT]" help:"Address under which others reach it. Default: that of --listen."`
 	Zone       string      `default:"local" help:"Availability zone."`
 	Controller string      `required:"" placeholder:"URL" help:"The controller's API."`
 	Token      secret.Text `placeholder:"TOKEN" help:"Token for the controller, of scope generations_api."`
@@ -101,6 +104,13 @@ func (s *Stack) lockDisk(dir string) error {
 
 func (c NodeConfig) registration(listener *Listener) (*protocol.Register, error) {
 	host, port := c.Advertise, uint16(listener.address().Port)
+	if name, text, err := net.SplitHostPort(c.Advertise); err == nil {
+		number, err := strconv.ParseUint(text, 10, 16)
+		if err != nil || number == 0 {
+			return nil, fmt.Errorf("--advertise %s: the port must be from 1 to 65535", c.Advertise)
+		}
+		host, port = name, uint16(number)
+	}
 	switch {
 	case c.ID < 1:
 		return nil, errors.New("--id must be 1 or more")
