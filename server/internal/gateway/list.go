@@ -5,8 +5,10 @@ import (
 	"encoding/xml"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
+	"github.com/howdah-store/howdah/server/internal/id"
 	"github.com/howdah-store/howdah/server/internal/objects"
 	"github.com/howdah-store/howdah/server/internal/s3err"
 )
@@ -42,15 +44,11 @@ func (l listing) encode(key string) keyText {
 type pageFields struct {
 	xmlns
 
-	Prefix         keyText
-	Delimiter      keyText `xml:",omitempty"`
-	EncodingType   string  `xml:",omitempty"`
-	IsTruncated    bool
-	CommonPrefixes []commonPrefix
-}
-
-type commonPrefix struct {
-	Prefix keyText
+	Prefix       keyText
+	Delimiter    keyText `xml:",omitempty"`
+	EncodingType string  `xml:",omitempty"`
+	IsTruncated  bool
+	Markup       []byte `xml:",innerxml"` // The common prefixes, and for ListObjects the objects.
 }
 
 // split takes the common prefixes out of a page, and returns the other entries. If the page is
@@ -63,7 +61,7 @@ func (l listing) split(page objects.Page) (fields pageFields, entries []objects.
 	entries = page.Entries[:0]
 	for _, entry := range page.Entries {
 		if entry.IsPrefix {
-			fields.CommonPrefixes = append(fields.CommonPrefixes, commonPrefix{l.encode(entry.Key)})
+			fields.Markup = markup(fields.Markup).raw("<CommonPrefixes><Prefix>").text(string(l.encode(entry.Key))).raw("</Prefix></CommonPrefixes>")
 		} else {
 			entries = append(entries, entry)
 		}
@@ -71,24 +69,33 @@ func (l listing) split(page objects.Page) (fields pageFields, entries []objects.
 	return fields, entries, last
 }
 
-type objectEntry struct {
-	Key          keyText
-	LastModified timestamp
-	ETag         string
-	Size         int64
-	StorageClass string
-	Owner        *owner
+// usualEntryBytes is room for an object whose key has some 80 bytes.
+const usualEntryBytes = 280
+
+func (g *Gateway) appendObjects(m markup, r *request, l listing, entries []objects.Entry, withOwner bool) markup {
+	m = slices.Grow(m, len(entries)*usualEntryBytes)
+	var ownerID id.Tenant
+	var ownerMarkup markup // Most pages have one owner.
+	for _, entry := range entries {
+		if withOwner && (ownerMarkup == nil || entry.Owner != ownerID) {
+			ownerID, ownerMarkup = entry.Owner, g.owner(r.Context(), entry.Owner).markup()
+		}
+		m = m.raw("<Contents><Key>").text(string(l.encode(entry.Key))).
+			raw("</Key><LastModified>").timestamp(entry.Time).
+			raw("</LastModified><ETag>&quot;").text(entry.ETag).
+			raw("&quot;</ETag><Size>").number(entry.Size).
+			raw("</Size><StorageClass>" + storageClass + "</StorageClass>")
+		m = append(m, ownerMarkup...).raw("</Contents>")
+	}
+	return m
 }
 
-func (g *Gateway) objectEntries(r *request, l listing, entries []objects.Entry, withOwner bool) []objectEntry {
-	contents := make([]objectEntry, len(entries))
-	for i, entry := range entries {
-		contents[i] = objectEntry{l.encode(entry.Key), timestamp(entry.Time), quote(entry.ETag), entry.Size, storageClass, nil}
-		if withOwner {
-			contents[i].Owner = new(g.owner(r.Context(), entry.Owner))
-		}
+func (o owner) markup() markup {
+	m := markup("<Owner><ID>").text(o.ID).raw("</ID>")
+	if o.DisplayName != "" {
+		m = m.raw("<DisplayName>").text(o.DisplayName).raw("</DisplayName>")
 	}
-	return contents
+	return m.raw("</Owner>")
 }
 
 type listV1Result struct {
@@ -98,7 +105,6 @@ type listV1Result struct {
 	NextMarker keyText `xml:",omitempty"`
 	MaxKeys    int32
 	pageFields
-	Contents []objectEntry
 }
 
 func (g *Gateway) listObjects(r *request) error {
@@ -118,10 +124,8 @@ func (g *Gateway) listObjects(r *request) error {
 	if !strings.ContainsFunc(l.Prefix, isControl) {
 		fields.Prefix = keyText(l.Prefix)
 	}
-	result := listV1Result{
-		Name: r.bucketName, Marker: l.encode(l.StartAfter), MaxKeys: l.Limit,
-		pageFields: fields, Contents: g.objectEntries(r, l, entries, true),
-	}
+	fields.Markup = g.appendObjects(fields.Markup, r, l, entries, true)
+	result := listV1Result{Name: r.bucketName, Marker: l.encode(l.StartAfter), MaxKeys: l.Limit, pageFields: fields}
 	if l.Delimiter != "" {
 		result.NextMarker = l.encode(last.Key)
 	}
@@ -137,7 +141,6 @@ type listV2Result struct {
 	KeyCount              int
 	MaxKeys               int32
 	pageFields
-	Contents []objectEntry
 }
 
 func (g *Gateway) listObjectsV2(r *request) error {
@@ -162,7 +165,7 @@ func (g *Gateway) listObjectsV2(r *request) error {
 	}
 	fields, entries, last := l.split(page)
 	result.pageFields, result.KeyCount = fields, len(page.Entries)
-	result.Contents = g.objectEntries(r, l, entries, strings.EqualFold(r.query.Get("fetch-owner"), "true"))
+	result.Markup = g.appendObjects(fields.Markup, r, l, entries, strings.EqualFold(r.query.Get("fetch-owner"), "true"))
 	result.NextContinuationToken = base64.RawURLEncoding.EncodeToString([]byte(last.Key))
 	return r.writeXML(http.StatusOK, result)
 }

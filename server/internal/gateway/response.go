@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/howdah-store/howdah/server/internal/blob"
 	"github.com/howdah-store/howdah/server/internal/s3err"
@@ -96,48 +95,6 @@ func asRefusal(err error) *s3err.Error {
 		return &s3err.Error{Code: refusal.S3, Message: refusal.Message}
 	}
 	return s3err.InternalError.Errorf("The request failed. The server's log has the cause, under this request id.")
-}
-
-// xmlns, embedded in a document, gives it S3's namespace.
-type xmlns struct {
-	Namespace namespace `xml:"xmlns,attr"`
-}
-
-type namespace string
-
-func (namespace) MarshalText() ([]byte, error) {
-	return []byte("http://s3.amazonaws.com/doc/2006-03-01/"), nil
-}
-
-const iso8601 = "2006-01-02T15:04:05.000Z"
-
-// timestamp is a time as S3's XML writes it.
-type timestamp time.Time
-
-func (t timestamp) MarshalText() ([]byte, error) {
-	return time.Time(t).UTC().AppendFormat(nil, iso8601), nil
-}
-
-// keyText is a key in a listing. encoding/xml would write its control characters as U+FFFD, and so name
-// another key; like AWS, we write references to them.
-type keyText string
-
-func (k keyText) MarshalXML(encoder *xml.Encoder, start xml.StartElement) error {
-	if !strings.ContainsFunc(string(k), isControl) {
-		return encoder.EncodeElement(string(k), start)
-	}
-	var escaped strings.Builder
-	for _, char := range k {
-		fmt.Fprintf(&escaped, "&#x%x;", char)
-	}
-	return encoder.EncodeElement(struct {
-		Text string `xml:",innerxml"`
-	}{escaped.String()}, start)
-}
-
-// isControl reports whether XML 1.0 leaves the character out.
-func isControl(char rune) bool {
-	return char < ' ' && !strings.ContainsRune("\t\n\r", char) || char == 0xFFFE || char == 0xFFFF
 }
 
 // owner is an account in S3's XML.

@@ -2,6 +2,7 @@ package objects
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/howdah-store/howdah/gen/s3db"
@@ -49,6 +50,7 @@ func (c *Catalog) ListObjects(ctx context.Context, bucket *meta.Bucket, query Qu
 			BucketID: bucket.ID, Key: from, MaxKeys: limit,
 			Prefix: query.Prefix, Delimiter: query.Delimiter, StartAfter: query.StartAfter,
 		})
+		chunk.entries = slices.Grow(chunk.entries, len(rows))
 		for _, row := range rows {
 			chunk.add(row.Outcome, row.ResumeAt, Entry{
 				Key: row.Key, IsPrefix: row.IsPrefix,
