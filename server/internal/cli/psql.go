@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -14,7 +15,8 @@ import (
 type psqlCommand struct {
 	Data        string   `type:"path" default:"${data}" placeholder:"DIR" help:"Data directory of a running up."`
 	PostgresBin string   `type:"path" placeholder:"DIR" help:"Directory of PostgreSQL's programs, if it is not a usual one."`
-	Arguments   []string `arg:"" optional:"" name:"database" help:"router (the default), control, s3meta, s3db1 or keeper1; then, after --, arguments for psql."`
+	Database    string   `arg:"" optional:"" help:"router (the default), control, s3meta, s3db1 or keeper1."`
+	Arguments   []string `arg:"" optional:"" help:"After --, arguments for psql."`
 }
 
 func (psqlCommand) Help() string {
@@ -30,10 +32,11 @@ func (c psqlCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	database, arguments := running.Databases[0], c.Arguments
-	if len(arguments) > 0 && !strings.HasPrefix(arguments[0], "-") {
-		database, arguments = arguments[0], arguments[1:]
+	database, arguments := c.Database, c.Arguments
+	if strings.HasPrefix(database, "-") {
+		database, arguments = "", append([]string{database}, arguments...)
 	}
+	database = cmp.Or(database, running.Databases[0])
 	if !slices.Contains(running.Databases, database) {
 		return usageErrorf("there is no database %q: choose from %s", database, strings.Join(running.Databases, ", "))
 	}
