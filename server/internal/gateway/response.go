@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/howdah-store/howdah/server/internal/blob"
+	"github.com/howdah-store/howdah/server/internal/cork"
 	"github.com/howdah-store/howdah/server/internal/s3err"
 	"github.com/howdah-store/howdah/server/internal/sqlstate"
 )
@@ -42,11 +43,18 @@ func (r *request) writeBody(status int, contentType string, body []byte) {
 
 // send writes part of the answer's body, and gives up on a client that stops taking it.
 func (r *request) send(p []byte) error {
-	if err := http.NewResponseController(r.w).SetWriteDeadline(r.deadline()); err != nil {
+	connection := http.NewResponseController(r.w)
+	if err := connection.SetWriteDeadline(r.deadline()); err != nil {
 		return err
 	}
-	_, err := r.w.Write(p)
-	return err
+	if !cork.Helps(len(p)) {
+		_, err := r.w.Write(p)
+		return err
+	}
+	return cork.Together(r.Context(), func() error {
+		_, err := r.w.Write(p)
+		return errors.Join(err, connection.Flush())
+	})
 }
 
 type errorDocument struct {

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/howdah-store/howdah/server/internal/cork"
 )
 
 // Serving holds the flags that all of a process's listeners share.
@@ -47,14 +49,15 @@ func (s *Stack) Listen(ctx context.Context, flag, address string, config Serving
 		return nil, fmt.Errorf("--%s: %w", flag, err)
 	}
 	s.Defer(func() { listener.Close() })
+	corkable := cork.Listener{TCPListener: listener.(*net.TCPListener)}
 	if config.TLSCert == "" {
-		return &Listener{Listener: listener, limits: config.Limits}, nil
+		return &Listener{Listener: corkable, limits: config.Limits}, nil
 	}
 	certificate := &certificate{files: config.TLS}
 	if err := certificate.load(); err != nil {
 		return nil, err
 	}
-	return &Listener{tls.NewListener(listener, &tls.Config{GetCertificate: certificate.get}), true, config.Limits}, nil
+	return &Listener{tls.NewListener(corkable, &tls.Config{GetCertificate: certificate.get}), true, config.Limits}, nil
 }
 
 func (l *Listener) address() *net.TCPAddr { return l.Addr().(*net.TCPAddr) }

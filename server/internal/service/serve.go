@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/howdah-store/howdah/server/internal/cork"
 )
 
 const (
@@ -56,7 +58,7 @@ func (s *Stack) serve(name string, listener *Listener, handler http.Handler, bus
 			gauge.Inc()
 			excess := open.Add(1) - limits.MaxConnections
 			if excess <= 0 {
-				return ctx
+				return cork.Remember(ctx, conn)
 			}
 			refused.Inc()
 			patience := refusalPatience
