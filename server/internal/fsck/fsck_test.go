@@ -82,14 +82,14 @@ func (s *site) upload(key string, complete bool) error {
 		return err
 	}
 	part, err := s.client.UploadPart(ctx, &s3.UploadPartInput{
-		Bucket: s.bucket, Key: &key, UploadId: upload.UploadId, PartNumber: new(int32(3)), Body: strings.NewReader("a part"), ChecksumAlgorithm: "SHA256",
+		Bucket: s.bucket, Key: &key, UploadId: upload.UploadId, PartNumber: new(int32(1)), Body: strings.NewReader("a part"), ChecksumAlgorithm: "SHA256",
 	})
 	if err != nil || !complete {
 		return err
 	}
 	_, err = s.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
 		Bucket: s.bucket, Key: &key, UploadId: upload.UploadId, MultipartUpload: &types.CompletedMultipartUpload{
-			Parts: []types.CompletedPart{{PartNumber: new(int32(3)), ETag: part.ETag, ChecksumSHA256: part.ChecksumSHA256}},
+			Parts: []types.CompletedPart{{PartNumber: new(int32(1)), ETag: part.ETag, ChecksumSHA256: part.ChecksumSHA256}},
 		},
 	})
 	return err
@@ -152,14 +152,14 @@ func TestEachDamageIsNamed(t *testing.T) {
 		"none":                   {func(*site) {}, nil},
 		"lost object":            {func(s *site) { s.lose("plain") }, []string{"missing plain"}},
 		"lost old version":       {func(s *site) { s.lose("history") }, []string{"missing history"}},
-		"lost part":              {func(s *site) { s.lose("assembled") }, []string{"missing assembled#3"}},
-		"lost part of an upload": {func(s *site) { s.lose("unfinished") }, []string{"missing unfinished#3"}},
+		"lost part":              {func(s *site) { s.lose("assembled") }, []string{"missing assembled#1"}},
+		"lost part of an upload": {func(s *site) { s.lose("unfinished") }, []string{"missing unfinished#1"}},
 		"lost SSE-C object":      {func(s *site) { s.lose("customer") }, []string{"missing customer"}},
 		"changed bytes": {func(s *site) {
 			s.blobOf("zebra").Bytes[0]++
 			s.blobOf("assembled").Bytes[0]++
 			s.blobOf("managed").Bytes[20]++
-		}, []string{"corrupt zebra", "corrupt assembled#3", "corrupt managed"}},
+		}, []string{"corrupt zebra", "corrupt assembled#1", "corrupt managed"}},
 		"failed stored checksum": {func(s *site) { s.Blobs.FailReads(s.blobOf("plain").ID, blob.ErrCorrupt) }, []string{"corrupt plain"}},
 		"node down":              {func(s *site) { s.Blobs.FailReads(s.blobOf("plain").ID, blob.ErrUnavailable) }, []string{"unreadable plain"}},
 		"other master key": {func(s *site) {
@@ -168,7 +168,7 @@ func TestEachDamageIsNamed(t *testing.T) {
 		"wrong digests": {func(s *site) {
 			s.tamper(high, `UPDATE s3db.objects SET etag = md5('') WHERE bucket_id = $1 AND key = 'plain'`)
 			s.tamper(high, `UPDATE s3db.parts SET checksum = sha256('') WHERE bucket_id = $1 AND key = 'unfinished'`)
-		}, []string{"corrupt plain", "corrupt unfinished#3"}},
+		}, []string{"corrupt plain", "corrupt unfinished#1"}},
 		"queued here and elsewhere": {func(s *site) {
 			for _, key := range []string{"history", "plain"} {
 				s.tamper(low, `INSERT INTO s3db.delete_queue (account_id, blob_id) SELECT account_id, $2 FROM s3db.buckets WHERE id = $1`,
@@ -183,7 +183,7 @@ func TestEachDamageIsNamed(t *testing.T) {
 		}, []string{"parts assembled"}},
 		"part of nothing": {func(s *site) {
 			s.tamper(high, `DELETE FROM s3db.uploads WHERE bucket_id = $1`)
-		}, []string{"parts unfinished#3"}},
+		}, []string{"parts unfinished#1"}},
 		"wrong counters": {func(s *site) {
 			s.tamper(low, `UPDATE s3db.counters SET bytes = bytes + 1 WHERE chunk_id IN (SELECT id FROM s3db.chunks WHERE bucket_id = $1)`)
 			s.tamper(high, `DELETE FROM s3db.objects WHERE bucket_id = $1 AND key = 'plain'`)
@@ -213,7 +213,7 @@ func TestEachDamageIsNamed(t *testing.T) {
 			problems, totals := s.check(*s.bucket)
 			assert.ElementsMatch(t, test.want, problems)
 			if test.want == nil {
-				assert.Equal(t, fsck.Totals{Buckets: 1, Objects: 8, Parts: 2, Bytes: 126}, totals)
+				assert.Equal(t, fsck.Totals{Buckets: 1, Objects: 8, Parts: 2, Bytes: 128}, totals)
 			}
 		})
 	}
