@@ -41,8 +41,8 @@ type Log struct {
 type member struct {
 	address protocol.KeeperAddress
 
-	fencing sync.Mutex
-	granted bool // It gave this process the fence.
+	fencing chan struct{} // Held while it is asked for the fence.
+	granted bool          // It gave this process the fence.
 
 	mu      sync.Mutex
 	queue   []*commit
@@ -68,7 +68,7 @@ func (l *Log) addSet(addresses []protocol.KeeperAddress) {
 		at := slices.IndexFunc(l.members, func(m *member) bool { return m.address.ID == address.ID })
 		if at < 0 {
 			at = len(l.members)
-			l.members = append(l.members, &member{address: address})
+			l.members = append(l.members, &member{address: address, fencing: make(chan struct{}, 1)})
 		}
 		if !slices.Contains(set, l.members[at]) {
 			set = append(set, l.members[at])

@@ -29,7 +29,8 @@ const (
 
 // Pools holds one pool of connections for each keeper, opened on first use.
 type Pools struct {
-	base url.URL
+	base    url.URL
+	connect func(protocol.KeeperAddress) (keeperdb.DBTX, error)
 
 	// Calls to a slow keeper outlive the request that a majority has answered. They end with this.
 	lifetime context.Context
@@ -54,8 +55,15 @@ func NewPools(baseURL string) (*Pools, error) {
 		return nil, errors.New("the keeper URL is not of the form postgres://user:password@/?option=value")
 	}
 	base.Scheme, base.Path = "postgres", "/"
+	p := PoolsOver(nil)
+	p.base, p.connect = *base, p.pool
+	return p, nil
+}
+
+// PoolsOver opens no connection of its own: it reaches each keeper through what connect returns.
+func PoolsOver(connect func(protocol.KeeperAddress) (keeperdb.DBTX, error)) *Pools {
 	lifetime, stop := context.WithCancel(context.Background())
-	return &Pools{base: *base, lifetime: lifetime, stop: stop, pools: map[endpoint]*pgxpool.Pool{}}, nil
+	return &Pools{connect: connect, lifetime: lifetime, stop: stop, pools: map[endpoint]*pgxpool.Pool{}}
 }
 
 // Close ends all calls and connections.
@@ -122,9 +130,9 @@ func (p *Pools) Fences(ctx context.Context, keeper protocol.KeeperAddress, tenan
 }
 
 func (p *Pools) call(keeper protocol.KeeperAddress, query func(*keeperdb.Queries) error) error {
-	pool, err := p.pool(endpoint{keeper.Host, keeper.Port, keeper.Database})
+	db, err := p.connect(keeper)
 	if err == nil {
-		err = query(keeperdb.New(pool))
+		err = query(keeperdb.New(db))
 	}
 	if err != nil {
 		return fmt.Errorf("keeper %d: %w", keeper.ID, err)
@@ -132,7 +140,8 @@ func (p *Pools) call(keeper protocol.KeeperAddress, query func(*keeperdb.Queries
 	return nil
 }
 
-func (p *Pools) pool(at endpoint) (*pgxpool.Pool, error) {
+func (p *Pools) pool(keeper protocol.KeeperAddress) (keeperdb.DBTX, error) {
+	at := endpoint{keeper.Host, keeper.Port, keeper.Database}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.lifetime.Err(); err != nil {

@@ -69,7 +69,7 @@ type step struct {
 }
 
 func (l *Log) fenceThenRead(ctx context.Context, m *member, quorumFenced <-chan struct{}, found *recovered, steps chan<- step) {
-	err := l.fence(m)
+	err := l.fence(ctx, m)
 	steps <- step{member: m, err: err}
 	if err != nil {
 		return
@@ -81,9 +81,14 @@ func (l *Log) fenceThenRead(ctx context.Context, m *member, quorumFenced <-chan 
 	}
 }
 
-func (l *Log) fence(m *member) error {
-	m.fencing.Lock()
-	defer m.fencing.Unlock()
+// fence first waits for the answer to an earlier attempt, which may be a grant.
+func (l *Log) fence(ctx context.Context, m *member) error {
+	select {
+	case m.fencing <- struct{}{}:
+		defer func() { <-m.fencing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if m.granted {
 		return nil
 	}

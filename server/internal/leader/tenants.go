@@ -68,6 +68,7 @@ func (l *leader) splitShard(ctx context.Context, parent *Attachment, request pro
 		ctx, cancel = context.WithTimeout(ctx, l.config.ShardSplitRequestTimeout)
 		defer cancel()
 	}
+	request.Generation = new(id.Generation(parent.Generation))
 	var expected []id.Shard
 	for number := range request.NewShardCount {
 		if parent.Shard.Owns(id.Slot(number)) {

@@ -46,6 +46,7 @@ type Parts struct {
 	Dir      string             // The local disk: the cache and the deletion queue.
 	Register *protocol.Register // Sent with re-attach. It may be nil.
 	Remote   remote.Storage
+	Keepers  *keeper.Pools // Run closes them. If nil, the node opens those of Config.KeeperURL.
 	Upcalls  protocol.Upcalls
 	Sweeper  blob.Sweeper
 	Metrics  prometheus.Registerer // It may be nil.
@@ -76,9 +77,11 @@ func New(config Config, parts Parts) (*Node, error) {
 	if err := os.MkdirAll(filepath.Join(parts.Dir, "cache"), 0o700); err != nil {
 		return nil, fmt.Errorf("create the node's directory: %w", err)
 	}
-	keepers, err := keeper.NewPools(config.KeeperURL)
-	if err != nil {
-		return nil, err
+	var err error
+	if parts.Keepers == nil {
+		if parts.Keepers, err = keeper.NewPools(config.KeeperURL); err != nil {
+			return nil, err
+		}
 	}
 	deletions, err := deletion.Open(config.Deletion, parts.Dir, parts.Remote, parts.Upcalls, parts.Metrics)
 	if err != nil {
@@ -88,7 +91,7 @@ func New(config Config, parts Parts) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	shared := timeline.Parts{Remote: parts.Remote, Cache: copies, Keepers: keepers, Deletions: deletions, Sweeper: parts.Sweeper}
+	shared := timeline.Parts{Remote: parts.Remote, Cache: copies, Keepers: parts.Keepers, Deletions: deletions, Sweeper: parts.Sweeper}
 	n := &Node{
 		config: config, parts: parts, host: timeline.NewHost(config.Timelines, shared, parts.Metrics),
 		emptyDisk: errors.Is(statErr, fs.ErrNotExist), started: make(chan struct{}),

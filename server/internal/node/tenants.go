@@ -136,6 +136,11 @@ func (n *Node) Split(ctx context.Context, parent id.Shard, request protocol.Shar
 		if err != nil {
 			return err
 		}
+		// A stale parent's index would lack the writes of its successor. And a request that outlived its
+		// split would end the writes of a generation that nobody is going to replace.
+		if wanted := request.Generation; wanted != nil && *wanted != s.generation {
+			return protocol.Errorf(http.StatusConflict, "tenant %s is attached under generation %d, not %d", parent, s.generation, *wanted)
+		}
 		s.mu.Lock()
 		s.splitting = true
 		s.mu.Unlock()

@@ -55,6 +55,8 @@ const (
 type ShardSplit struct {
 	NewShardCount uint8   `json:"new_shard_count" required:"true"`
 	NewStripeSize *uint32 `json:"new_stripe_size"`
+
+	Generation *id.Generation `json:"generation,omitempty"` // Howdah's: a parent under any other refuses.
 }
 
 // NewShards answers a ShardSplit, in rising order.

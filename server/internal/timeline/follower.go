@@ -20,7 +20,7 @@ type Follower struct {
 	host *Host
 	keys layer.Keys
 
-	loading  sync.Mutex
+	loading  slots
 	loadedAt time.Time // When the last load began.
 
 	mu    sync.Mutex
@@ -29,7 +29,7 @@ type Follower struct {
 
 // Follow returns a follower. It loads nothing until it is read.
 func (h *Host) Follow(shard id.Shard, timeline id.Timeline) *Follower {
-	return &Follower{host: h, keys: layer.Keys{Shard: shard, Timeline: timeline}}
+	return &Follower{host: h, keys: layer.Keys{Shard: shard, Timeline: timeline}, loading: make(slots, 1)}
 }
 
 // Get reads a range of an uploaded blob. Only the attached node can say that a blob does not
@@ -62,8 +62,12 @@ func (f *Follower) read(ctx context.Context, wanted Range) (io.ReadCloser, error
 
 // reload loads the newest index, unless another reader has done so since the time.
 func (f *Follower) reload(ctx context.Context, since time.Time) error {
-	f.loading.Lock()
-	defer f.loading.Unlock()
+	select {
+	case f.loading <- struct{}{}:
+		defer func() { <-f.loading }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if f.loadedAt.After(since) {
 		return nil
 	}

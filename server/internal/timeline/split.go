@@ -49,7 +49,7 @@ func (t *Timeline) ancestorObjects(ctx context.Context) iter.Seq2[remote.Object,
 		if self.Number != 0 || self.Count < 2 {
 			return
 		}
-		for _, prefix := range []string{unsharded.Dir(), layer.TenantPrefix(self.Tenant) + "-"} {
+		for _, prefix := range []string{unsharded.Dir(), layer.HeatmapsDir(unsharded.Shard), layer.TenantPrefix(self.Tenant) + "-"} {
 			for object, err := range t.host.Remote.List(ctx, prefix) {
 				shard, ok := layer.ShardOf(object.Key)
 				keys := layer.Keys{Shard: shard, Timeline: t.keys.Timeline}

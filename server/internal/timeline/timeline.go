@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/howdah-store/howdah/server/internal/blob"
@@ -61,6 +62,7 @@ type Timeline struct {
 	create     bool
 	onSpent    func()
 	log        *keeper.Log
+	puts       atomic.Uint64
 
 	lifetime context.Context
 	stop     context.CancelFunc

@@ -34,7 +34,7 @@ func (t *Timeline) Put(ctx context.Context, write blob.Write) (blob.Written, err
 			return blob.Written{}, fmt.Errorf("read the body: %w", err)
 		}
 	}
-	record := layer.Record{Kind: layer.Small, Slot: randomSlot(t.keys.Shard), Owner: write.Owner, Data: buffer.Bytes()}
+	record := layer.Record{Kind: layer.Small, Slot: t.nextSlot(), Owner: write.Owner, Data: buffer.Bytes()}
 	if max(write.Size, int64(buffer.Len())) > limit {
 		var err error
 		if record, err = t.uploadLarge(ctx, record, body); err != nil {
@@ -164,11 +164,14 @@ func (t *Timeline) admit(ctx context.Context) error {
 	}
 }
 
-func randomSlot(shard id.Shard) id.Slot {
+// nextSlot scatters blobs over the shard's share of the slots. It does so in the same way on every
+// run, so that a simulation replays.
+func (t *Timeline) nextSlot() id.Slot {
 	const slots = 1 << 16
-	count, number := max(int(shard.Count), 1), int(shard.Number)
+	count, number := max(uint64(t.keys.Shard.Count), 1), uint64(t.keys.Shard.Number)
 	share := (slots - number + count - 1) / count
-	return id.Slot(number + count*rand.IntN(share))
+	scattered := rand.NewPCG(uint64(t.generation), t.puts.Add(1)).Uint64()
+	return id.Slot(number + count*(scattered%share))
 }
 
 // exactBody holds a body to its stated size, and tells its errors from those of storage.
