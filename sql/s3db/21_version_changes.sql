@@ -87,10 +87,8 @@ DECLARE
     committed_at constant timestamptz := clock_timestamp();
     sequence constant bigint := s3db._microseconds(committed_at);
     version s3db.objects;
+    keys text[];
 BEGIN
-    IF bucket.versioning = 'unset' THEN
-        PERFORM s3db._remove_objects(bucket, ARRAY(SELECT v.key FROM unnest(versions) v));
-    END IF;
     FOREACH version IN ARRAY versions LOOP
         version.bucket_id := bucket.id;
         version.owner_id := coalesce(version.owner_id, bucket.account_id);
@@ -106,7 +104,11 @@ BEGIN
             version := s3db._with_default_retention(bucket, version);
         END IF;
         pushed := pushed || version;
+        keys := keys || version.key;
     END LOOP;
+    IF bucket.versioning = 'unset' THEN
+        PERFORM s3db._remove_objects(bucket, keys);
+    END IF;
     INSERT INTO s3db.objects SELECT * FROM unnest(pushed) v WHERE NOT v.is_delete_marker;
     PERFORM s3db._count(pushed, 1);
 END $$;

@@ -4,43 +4,48 @@ CREATE FUNCTION s3db._put(
 RETURNS SETOF record
 LANGUAGE plpgsql AS $$
 DECLARE
-    keys constant text[] := ARRAY(SELECT v.key FROM unnest(versions) v);
+    version s3db.objects;
+    keys text[];
+    blob_ids bytea[];
+    begun record;
     outcomes s3db.outcome[];
-    watermarks timestamptz[];
     bucket s3db.buckets;
     accepted s3db.objects[] := '{}'::s3db.objects[];
     taken integer := 0;
-    pushed s3db.objects;
 BEGIN
-    PERFORM s3db._check_key(k.key) FROM unnest(keys) k (key);
-    SELECT b.outcomes, b.watermarks INTO outcomes, watermarks FROM s3db._begin_writes(_put.bucket_id, keys) b;
+    FOREACH version IN ARRAY versions LOOP
+        keys := keys || s3db._check_key(version.key);
+        blob_ids := blob_ids || version.blob_id;
+    END LOOP;
+    begun := s3db._begin_writes(bucket_id, keys);
     -- The bucket's state cannot change while we hold a lock on any of its chunks.
     SELECT * INTO bucket FROM s3db.buckets b WHERE b.id = _put.bucket_id;
 
     outcomes := ARRAY(
         SELECT CASE
-            WHEN outcomes[v.ordinality] <> 'ok' THEN outcomes[v.ordinality]
-            WHEN array_position(keys, v.key) < v.ordinality THEN 'busy'
-            WHEN EXISTS (SELECT FROM s3db._objections(bucket.id, v.key, v.blob_id, written_ats[v.ordinality], watermarks[v.ordinality]))
-                THEN 'blob_refused'
-            ELSE s3db._check_conditions(bucket.id, v.key, NULL, if_match, if_none_match)
+            WHEN k.outcome <> 'ok' THEN k.outcome
+            WHEN array_position(keys, k.key) < k.ordinal THEN 'busy'
+            WHEN EXISTS (SELECT FROM s3db._objections(bucket.id, k.key, k.blob_id, k.written_at, k.watermark)) THEN 'blob_refused'
+            ELSE s3db._check_conditions(bucket.id, k.key, NULL, if_match, if_none_match)
         END
-        FROM unnest(versions) WITH ORDINALITY v ORDER BY v.ordinality);
-    FOR i IN 1 .. cardinality(keys) LOOP
+        FROM unnest(keys, blob_ids, written_ats, begun.outcomes, begun.watermarks)
+            WITH ORDINALITY k (key, blob_id, written_at, outcome, watermark, ordinal)
+        ORDER BY k.ordinal);
+    FOR i IN 1 .. cardinality(versions) LOOP
         IF outcomes[i] = 'ok' THEN
             accepted := accepted || versions[i];
         ELSIF outcomes[i] IN ('precondition_failed', 'no_such_key') THEN
             -- Nothing will ever refer to this blob, so it need not wait for the sweep.
-            PERFORM s3db._queue_blobs(bucket.account_id, ARRAY[versions[i].blob_id]);
+            PERFORM s3db._queue_blobs(bucket.account_id, ARRAY[blob_ids[i]]);
         END IF;
     END LOOP;
 
     accepted := s3db._push_versions(bucket, accepted);
     FOREACH outcome IN ARRAY outcomes LOOP
         taken := taken + (outcome = 'ok')::integer;
-        pushed := CASE outcome WHEN 'ok' THEN accepted[taken] END;
-        version_id := pushed.version_id;
-        last_modified := pushed.last_modified;
+        version := CASE outcome WHEN 'ok' THEN accepted[taken] END;
+        version_id := version.version_id;
+        last_modified := version.last_modified;
         RETURN NEXT;
     END LOOP;
 END $$;
@@ -122,7 +127,7 @@ COMMENT ON FUNCTION s3db.put_objects IS
 'put_object for many objects that have no tags, grants, lock or conditions, in one commit. Returns a
 row for each key, in order. If a key is given twice, the second has the outcome busy.';
 
-CREATE FUNCTION s3db._check_key(key text) RETURNS void
+CREATE FUNCTION s3db._check_key(INOUT key text)
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF coalesce(octet_length(_check_key.key), 0) NOT BETWEEN 1 AND 1024 THEN
@@ -131,4 +136,4 @@ BEGIN
     END IF;
 END $$;
 
-COMMENT ON FUNCTION s3db._check_key IS 'Raises ZH002 for a key that S3 does not allow.';
+COMMENT ON FUNCTION s3db._check_key IS 'Returns the key, or raises ZH002 if S3 does not allow it.';

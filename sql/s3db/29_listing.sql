@@ -122,10 +122,10 @@ BEGIN
             FROM entry e, LATERAL (
                 SELECT o.key, s3db._common_prefix(o.key, prefix, delimiter) AS folder, o.size, o.etag, o.last_modified, o.owner_id
                 FROM s3db.objects o
-                WHERE o.bucket_id = list_objects.bucket_id AND o.key < high
-                  AND o.key > CASE WHEN e.is_prefix THEN e.key || above_all ELSE e.key END
+                WHERE o.bucket_id = list_objects.bucket_id AND o.key > CASE WHEN e.is_prefix THEN e.key || above_all ELSE e.key END
                 ORDER BY o.key LIMIT 1) o
-            WHERE e.ordinal < room
+            -- The upper bound stands out here, as a descent tests its conditions on a whole index page.
+            WHERE e.ordinal < room AND o.key < high
         )
         SELECT e.key, list_objects.outcome, e.is_prefix, e.size, e.etag, e.last_modified, e.owner_id, NULL::text FROM entry e;
         GET DIAGNOSTICS listed = ROW_COUNT;
