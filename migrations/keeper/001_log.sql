@@ -30,10 +30,12 @@ CREATE TABLE keeper.records (
     PRIMARY KEY (log_id, lsn, generation)
 ) WITH (
     -- Records live for minutes and are rarely read, so the cheapest write wins: inline while a
-    -- page can hold one, never compressed, and no truncation, whose lock would stall appends.
+    -- page can hold one, and never compressed.
     toast_tuple_target = 8160,
-    vacuum_truncate = false,
-    toast.vacuum_truncate = false
+    -- Every byte written here dies, so vacuum must keep the pace of writes. It also gives the
+    -- space back when they stop, however few the last trim removed.
+    autovacuum_vacuum_cost_delay = 0, autovacuum_vacuum_threshold = 0, autovacuum_vacuum_scale_factor = 0,
+    toast.autovacuum_vacuum_cost_delay = 0, toast.autovacuum_vacuum_threshold = 0, toast.autovacuum_vacuum_scale_factor = 0
 );
 ALTER TABLE keeper.records ALTER body SET STORAGE EXTERNAL;
 COMMENT ON TABLE keeper.records IS 'Log records that no validated index covers yet.';

@@ -70,7 +70,7 @@ CREATE TABLE s3db.counter_deltas (
     key      text COLLATE "C" NOT NULL,
     objects  bigint NOT NULL,
     bytes    bigint NOT NULL
-);
+) WITH (autovacuum_vacuum_cost_delay = 0); -- Every row dies within seconds, and a fold reads the whole table.
 
 CREATE TABLE s3db.counters (
     chunk_id bigint PRIMARY KEY REFERENCES s3db.ranges ON DELETE CASCADE,

@@ -105,6 +105,6 @@ CREATE TABLE s3db.delete_queue (
     waiting_since timestamptz NOT NULL DEFAULT now(),
     account_id    uuid NOT NULL,
     blob_id       bytea PRIMARY KEY
-);
+) WITH (autovacuum_vacuum_cost_delay = 0, autovacuum_vacuum_scale_factor = 0.05);
 
 CREATE INDEX delete_queue_by_wait ON s3db.delete_queue (waiting_since);

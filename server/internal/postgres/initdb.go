@@ -15,6 +15,8 @@ max_prepared_transactions = 100
 max_locks_per_transaction = 1024
 shared_buffers = 256MB
 max_wal_size = 2GB
+autovacuum_naptime = 10s
+autovacuum_vacuum_cost_limit = 2000
 jit = off
 log_checkpoints = off
 `
