@@ -51,16 +51,20 @@ type commands struct {
 	LogFormat string     `default:"text" enum:"text,json" help:"Form of the log on standard error: text or json."`
 }
 
-// Main runs the command that the process's arguments name, and returns its exit status.
-func Main() int {
-	var root commands
-	parser := kong.Must(&root,
+func newParser(root *commands, defaultData string) *kong.Kong {
+	return kong.Must(root,
 		kong.Name("howdah"),
 		kong.Description("An S3-compatible object store that PostgreSQL runs. Start with: howdah up"),
 		kong.PostBuild(nameVariables),
 		kong.PostBuild(dropDecidedFlags),
-		kong.Vars{"data": datadir.Default()},
+		kong.Vars{"data": defaultData},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}))
+}
+
+// Main runs the command that the process's arguments name, and returns its exit status.
+func Main() int {
+	var root commands
+	parser := newParser(&root, datadir.Default())
 	kongcompletion.Register(parser)
 	arguments := os.Args[1:]
 	if len(arguments) == 0 {
