@@ -16,6 +16,8 @@ const (
 	// maxFieldBytes bounds all that is read before anyone has been authenticated.
 	maxFieldBytes    = 64 << 10
 	maxFilenameBytes = 1024
+
+	filenameVariable = "${filename}"
 )
 
 // Form is a form that has been read up to the start of its file.
@@ -68,8 +70,12 @@ func newForm(fields map[string]string, part *multipart.Part) (*Form, error) {
 	if len(filename) > maxFilenameBytes {
 		return nil, s3err.InvalidArgument.Errorf("The file's name is longer than %d bytes.", maxFilenameBytes)
 	}
+	room := maxFieldBytes
 	for name, value := range fields {
-		fields[name] = strings.ReplaceAll(value, "${filename}", filename)
+		if room -= strings.Count(value, filenameVariable) * len(filename); room < 0 {
+			return nil, s3err.MaxMessageLengthExceeded.Errorf("%s adds more than %d bytes to the form's fields.", filenameVariable, maxFieldBytes)
+		}
+		fields[name] = strings.ReplaceAll(value, filenameVariable, filename)
 	}
 	if fields["key"] == "" {
 		return nil, s3err.InvalidArgument.Errorf("The form needs a field named key, before the file.")

@@ -114,6 +114,12 @@ func TestOnlyTheFieldsAreRationed(t *testing.T) {
 	require.Equal(t, "k="+content, got)
 }
 
+func TestFilenameCannotMultiplyTheFields(t *testing.T) {
+	body := formBody("", "key", "k", "x-ignore-a", strings.Repeat("${filename}", 5000))
+	_, err := upload(strings.Replace(body, "cat.png", strings.Repeat("n", maxFilenameBytes), 1))
+	require.ErrorIs(t, err, s3err.MaxMessageLengthExceeded)
+}
+
 func FuzzForm(f *testing.F) {
 	f.Add(policyForm(goodPolicy, "meow"), goodPolicy)
 	f.Add(formBody("", "key", "${filename}"), `{"conditions": [[], {}, null]}`)
