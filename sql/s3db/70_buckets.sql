@@ -31,6 +31,12 @@ CREATE FUNCTION s3db.update_bucket(bucket s3db.buckets) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM s3db._lock_bucket(bucket.id);
+    -- Without versioning, the next write of a key would replace its locked version.
+    IF (bucket.object_lock AND bucket.versioning = 'enabled') IS NOT TRUE
+        AND EXISTS (SELECT FROM s3db.buckets b WHERE b.id = bucket.id AND b.object_lock)
+    THEN
+        RAISE 'bucket "%" has object lock', bucket.name USING ERRCODE = 'ZH105', HINT = 'It keeps that, and its versioning, for good.';
+    END IF;
     UPDATE s3db.buckets b
     SET versioning = bucket.versioning,
         object_lock = bucket.object_lock,
