@@ -17,7 +17,7 @@ FROM (
     SELECT verb || noun
     FROM unnest(ARRAY['Get', 'Put']) verb, unnest(ARRAY[
         'AccelerateConfiguration', 'AnalyticsConfiguration', 'BucketAbac', 'BucketAcl', 'BucketCORS',
-        'BucketLogging', 'BucketNotification',
+        'BucketDefaultStorageClass', 'BucketLogging', 'BucketNotification',
         'BucketObjectLockConfiguration', 'BucketOwnershipControls', 'BucketPolicy',
         'BucketPublicAccessBlock', 'BucketRequestPayment', 'BucketTagging', 'BucketVersioning',
         'BucketWebsite', 'EncryptionConfiguration', 'IntelligentTieringConfiguration',

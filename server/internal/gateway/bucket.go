@@ -14,6 +14,7 @@ import (
 	"github.com/howdah-store/howdah/server/internal/meta"
 	"github.com/howdah-store/howdah/server/internal/s3err"
 	"github.com/howdah-store/howdah/server/internal/sqlstate"
+	"github.com/howdah-store/howdah/server/internal/strictxml"
 )
 
 const (
@@ -27,7 +28,7 @@ type bucketOrder struct {
 	grants     acl.List
 	ownership  string
 	objectLock bool
-	tags       []tag
+	tags       map[string]string
 }
 
 // extraActions are the rights that the order needs besides s3:CreateBucket.
@@ -105,7 +106,7 @@ func (g *Gateway) readBucketOrder(r *request) (order bucketOrder, err error) {
 	// Any LocationConstraint will do, as does any region in a signature.
 	var document struct {
 		XMLName xml.Name `xml:"CreateBucketConfiguration"`
-		Tags    []tag    `xml:"Tags>Tag"`
+		Tags    strictxml.One[tagSet]
 	}
 	body, err := r.readWhole(maxListBytes, checksum.Expect)
 	if err == nil && len(bytes.TrimSpace(body)) > 0 {
@@ -114,7 +115,9 @@ func (g *Gateway) readBucketOrder(r *request) (order bucketOrder, err error) {
 	if err != nil {
 		return order, err
 	}
-	order.tags = document.Tags
+	if order.tags, err = document.Tags.OrZero().toMap(); err != nil {
+		return order, err
+	}
 	return order, g.checkGrantees(r.Context(), order.grants)
 }
 

@@ -7,11 +7,13 @@ import (
 	"github.com/howdah-store/howdah/server/internal/s3err"
 )
 
-// absentSettings read features that Howdah lacks, and answer as AWS does for a bucket that does not
-// use them: tools such as Terraform read every setting of a bucket. Setting one is still a 501.
-var absentSettings = []operation{
+// absentSettingOperations read features that Howdah lacks, and answer as AWS does for a bucket that
+// does not use them: tools such as Terraform read every setting of a bucket. Setting one is a 501.
+var absentSettingOperations = []operation{
 	readsSetting("GetBucketAbac", "abac", "s3:GetBucketAbac", answerDefault("AbacStatus", "<Status>Disabled</Status>")),
 	readsSetting("GetBucketAccelerateConfiguration", "accelerate", "s3:GetAccelerateConfiguration", answerDefault("AccelerateConfiguration", "")),
+	readsSetting("GetBucketDefaultStorageClass", "default-storage-class", "s3:GetBucketDefaultStorageClass",
+		answerDefault("DefaultStorageClassConfiguration", "<DefaultStorageClass>"+storageClass+"</DefaultStorageClass>")),
 	readsSetting("GetBucketLogging", "logging", "s3:GetBucketLogging", answerDefault("BucketLoggingStatus", "")),
 	readsSetting("GetBucketNotificationConfiguration", "notification", "s3:GetBucketNotification", answerDefault("NotificationConfiguration", "")),
 	readsSetting("GetBucketRequestPayment", "requestPayment", "s3:GetBucketRequestPayment",

@@ -27,25 +27,26 @@ func (g *Gateway) putBucketTagging(r *request) error {
 	if err := r.readDocument(maxListBytes, &document); err != nil {
 		return err
 	}
-	if _, err := document.toMap(); err != nil {
+	tags, err := document.toMap()
+	if err != nil {
 		return err
 	}
-	return r.setBucketTags(document.TagSet.Tags)
+	return r.setBucketTags(tags)
 }
 
 func (g *Gateway) deleteBucketTagging(r *request) error { return r.setBucketTags(nil) }
 
-func (r *request) setBucketTags(tags []tag) error {
+func (r *request) setBucketTags(tags map[string]string) error {
 	if err := r.bucket.S3meta().SetBucketTags(r.Context(), bucketTagsParams(r.bucket.Name, r.bucket.ID, tags)); err != nil {
 		return err
 	}
 	return r.writeStatus(http.StatusNoContent)
 }
 
-func bucketTagsParams(bucket string, bucketID int64, tags []tag) s3meta.SetBucketTagsParams {
+func bucketTagsParams(bucket string, bucketID int64, tags map[string]string) s3meta.SetBucketTagsParams {
 	params := s3meta.SetBucketTagsParams{Bucket: bucket, BucketID: bucketID}
-	for _, tag := range tags {
-		params.Keys, params.TagValues = append(params.Keys, tag.Key), append(params.TagValues, tag.Value)
+	for name, value := range tags {
+		params.Keys, params.TagValues = append(params.Keys, name), append(params.TagValues, value)
 	}
 	return params
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/howdah-store/howdah/server/internal/objects"
 	"github.com/howdah-store/howdah/server/internal/s3err"
+	"github.com/howdah-store/howdah/server/internal/strictxml"
 )
 
 const (
@@ -47,15 +48,17 @@ func (g *Gateway) authorizeDeletion(r *request, item objects.Deletion) error {
 	return g.authorizeKey(r, bypassAction, item.Key, item.VersionID)
 }
 
+// deleteRequest is closed: passing over a misspelt VersionId or ETag would delete the current object.
 type deleteRequest struct {
 	XMLName xml.Name `xml:"Delete"`
-	Quiet   bool
+	strictxml.Closed
+
+	Quiet   strictxml.One[bool]
 	Objects []struct {
-		Key              string
-		VersionID        string `xml:"VersionId"`
-		ETag             string
-		Size             *string
-		LastModifiedTime *string
+		strictxml.Closed
+
+		Key, ETag, Size, LastModifiedTime strictxml.One[string]
+		VersionID                         strictxml.One[string] `xml:"VersionId"`
 	} `xml:"Object"`
 }
 
@@ -127,12 +130,14 @@ func readDeletions(r *request) (items []objects.Deletion, quiet bool, err error)
 	}
 	for _, object := range document.Objects {
 		switch {
-		case object.Key == "":
+		case object.Key.OrZero() == "":
 			return nil, false, s3err.MalformedXML.Errorf("An Object has no Key.")
-		case object.Size != nil || object.LastModifiedTime != nil:
+		case object.Size.Present() || object.LastModifiedTime.Present():
 			return nil, false, s3err.NotImplemented.Errorf("Conditions on Size and LastModifiedTime are not implemented. Use ETag.")
 		}
-		items = append(items, objects.Deletion{Key: object.Key, VersionID: strings.TrimSpace(object.VersionID), IfMatch: unquote(object.ETag)})
+		items = append(items, objects.Deletion{
+			Key: object.Key.OrZero(), VersionID: strings.TrimSpace(object.VersionID.OrZero()), IfMatch: unquote(object.ETag.OrZero()),
+		})
 	}
-	return items, document.Quiet, nil
+	return items, document.Quiet.OrZero(), nil
 }

@@ -49,6 +49,20 @@ func (op *operation) needsAuthentication() bool {
 	return op.method != http.MethodOptions && op.route() != route{method: http.MethodPost, level: onBucket}
 }
 
+// Operation describes an entry of the dispatch table.
+type Operation struct {
+	Name, Method, Subresource   string
+	OnService, OnObject, Copies bool
+}
+
+// Operations lists every operation that a gateway serves, for whoever must cover them all.
+func Operations() (all []Operation) {
+	for _, op := range allOperations() {
+		all = append(all, Operation{op.name, op.method, op.subresource, op.level == onService, op.level == onObject, op.copies})
+	}
+	return all
+}
+
 func indexOperations() map[route]*operation {
 	index := map[route]*operation{}
 	for _, op := range allOperations() {
@@ -59,11 +73,11 @@ func indexOperations() map[route]*operation {
 
 // subresources are the query parameters that make a request another operation, built or not.
 // Taking one for noise would let PUT ?tagging overwrite an object, or DELETE ?cors delete a bucket.
-var subresources = strings.Fields(`abac accelerate acl analytics annotation attributes cors delete encryption
-	intelligent-tiering inventory legal-hold lifecycle location logging metadataAnnotationTable metadataConfiguration
-	metadataInventoryTable metadataJournalTable metadataTable metrics notification object-lock ownershipControls policy
-	policyStatus publicAccessBlock renameObject replication requestPayment restore retention select session tagging
-	torrent uploadId uploads versioning versions website`)
+var subresources = strings.Fields(`abac accelerate acl analytics annotation attributes cors default-storage-class delete
+	encryption intelligent-tiering inventory legal-hold lifecycle location logging metadataAnnotationTable
+	metadataConfiguration metadataInventoryTable metadataJournalTable metadataTable metrics notification object-lock
+	ownershipControls part policy policyStatus publicAccessBlock renameObject replication requestPayment restore retention
+	select session tagging torrent uploadId uploads versioning versions website`)
 
 func (g *Gateway) findOperation(r *request) (*operation, error) {
 	wanted := route{method: r.Method, level: onService}

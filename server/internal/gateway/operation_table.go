@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// allOperations is the dispatch table. docs/s3.md lists the same, and a test holds the two together.
+// allOperations is the dispatch table. A test holds the table in docs/s3.md to it.
 func allOperations() []operation {
 	return slices.Concat(objectOperations, listingOperations, multipartOperations, bucketOperations,
-		permissionOperations, browserOperations, settingOperations, absentSettings)
+		permissionOperations, browserOperations, settingOperations, absentSettingOperations)
 }
 
 var objectOperations = []operation{

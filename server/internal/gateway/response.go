@@ -69,10 +69,11 @@ func (r *request) writeError(err error) {
 	_ = r.writeXML(refusal.Code.Status, errorDocument{Code: refusal.Code.Name, Message: refusal.Message, RequestID: r.id})
 }
 
-// explain puts an error in S3's terms, and logs it if the fault is ours.
+// explain puts an error in S3's terms, and logs it if the fault is ours. Overload is only counted,
+// as a line for each refusal would add to it.
 func (r *request) explain(err error) *s3err.Error {
 	refusal := asRefusal(err)
-	if status := refusal.Code.Status; status >= http.StatusInternalServerError && status != http.StatusNotImplemented {
+	if code := refusal.Code; code.Status >= http.StatusInternalServerError && code != s3err.NotImplemented && code != s3err.SlowDown {
 		r.logFailure(err)
 	}
 	return refusal

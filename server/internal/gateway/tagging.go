@@ -18,7 +18,7 @@ type tagging struct {
 	xmlns
 	strictxml.Closed
 
-	TagSet *tagSet
+	TagSet strictxml.One[tagSet]
 }
 
 type tagSet struct {
@@ -30,34 +30,38 @@ type tagSet struct {
 type tag struct {
 	strictxml.Closed
 
-	Key   string
-	Value string
+	Key, Value strictxml.One[string]
 }
 
 func newTagging(tags map[string]string) tagging {
-	document := tagging{TagSet: &tagSet{}}
+	var set tagSet
 	for _, name := range slices.Sorted(maps.Keys(tags)) {
-		document.TagSet.Tags = append(document.TagSet.Tags, tag{Key: name, Value: tags[name]})
+		set.Tags = append(set.Tags, tag{Key: strictxml.Some(name), Value: strictxml.Some(tags[name])})
 	}
-	return document
+	return tagging{TagSet: strictxml.Some(set)}
 }
 
 func (t tagging) toMap() (map[string]string, error) {
-	if t.TagSet == nil {
+	if !t.TagSet.Present() {
 		return nil, s3err.MalformedXML.Errorf("Tagging has no TagSet.")
 	}
-	tags := make(map[string]string, len(t.TagSet.Tags))
-	for _, tag := range t.TagSet.Tags {
-		if _, repeated := tags[tag.Key]; repeated {
-			return nil, errRepeatedTag(tag.Key)
+	return t.TagSet.OrZero().toMap()
+}
+
+func (s tagSet) toMap() (map[string]string, error) {
+	tags := make(map[string]string, len(s.Tags))
+	for _, tag := range s.Tags {
+		name := tag.Key.OrZero()
+		if _, repeated := tags[name]; repeated {
+			return nil, errRepeatedTag(name)
 		}
-		tags[tag.Key] = tag.Value
+		tags[name] = tag.Value.OrZero()
 	}
 	return tags, nil
 }
 
 func errRepeatedTag(name string) error {
-	return s3err.InvalidTag.Errorf("The tag %q is given twice.", name)
+	return s3err.InvalidTag.Errorf("The tag %.128q is given twice.", name)
 }
 
 func parseTaggingHeader(header string) (map[string]string, error) {

@@ -62,7 +62,6 @@ var (
 	MaxMessageLengthExceeded                = Code{"MaxMessageLengthExceeded", http.StatusBadRequest}
 	MetadataTooLarge                        = Code{"MetadataTooLarge", http.StatusBadRequest}
 	RequestTimeout                          = Code{"RequestTimeout", http.StatusBadRequest}
-	TooManyBuckets                          = Code{"TooManyBuckets", http.StatusBadRequest}
 	UnresolvableGrantByEmailAddress         = Code{"UnresolvableGrantByEmailAddress", http.StatusBadRequest}
 	XAmzContentSHA256Mismatch               = Code{"XAmzContentSHA256Mismatch", http.StatusBadRequest}
 

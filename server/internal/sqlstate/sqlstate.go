@@ -39,7 +39,6 @@ const (
 	BucketNotEmpty     Code = "ZH103"
 	InvalidBucketName  Code = "ZH104"
 	InvalidBucketState Code = "ZH105"
-	TooManyBuckets     Code = "ZH106"
 	AccessDenied       Code = "ZH107"
 	InvalidRequest     Code = "ZH108"
 	InvalidTag         Code = "ZH109"
@@ -47,7 +46,6 @@ const (
 	InvalidPart        Code = "ZH111"
 	InvalidPartOrder   Code = "ZH112"
 	PartTooSmall       Code = "ZH113"
-	BadDigest          Code = "ZH114"
 	InvalidRetention   Code = "ZH115"
 	ACLsDisabled       Code = "ZH116"
 	ACLBlocksOwnership Code = "ZH117"
@@ -73,7 +71,6 @@ var meanings = map[Code]struct {
 	BucketNotEmpty:     {http.StatusConflict, s3err.BucketNotEmpty},
 	InvalidBucketName:  {http.StatusBadRequest, s3err.InvalidBucketName},
 	InvalidBucketState: {http.StatusConflict, s3err.InvalidBucketState},
-	TooManyBuckets:     {http.StatusBadRequest, s3err.TooManyBuckets},
 	AccessDenied:       {http.StatusForbidden, s3err.AccessDenied},
 	InvalidRequest:     {http.StatusBadRequest, s3err.InvalidRequest},
 	InvalidTag:         {http.StatusBadRequest, s3err.InvalidTag},
@@ -81,7 +78,6 @@ var meanings = map[Code]struct {
 	InvalidPart:        {http.StatusBadRequest, s3err.InvalidPart},
 	InvalidPartOrder:   {http.StatusBadRequest, s3err.InvalidPartOrder},
 	PartTooSmall:       {http.StatusBadRequest, s3err.EntityTooSmall},
-	BadDigest:          {http.StatusBadRequest, s3err.BadDigest},
 	InvalidRetention:   {http.StatusBadRequest, s3err.InvalidRetentionPeriod},
 	ACLsDisabled:       {http.StatusBadRequest, s3err.AccessControlListNotSupported},
 	ACLBlocksOwnership: {http.StatusBadRequest, s3err.InvalidBucketAclWithObjectOwnership},
