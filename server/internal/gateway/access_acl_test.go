@@ -124,7 +124,7 @@ func TestACLs(t *testing.T) {
 			require.Equal(t, want, []string{
 				tryPut(t, owner.Client, bucket, "new", types.ObjectCannedACLPublicRead),
 				tryGet(t, p.public, bucket, "by-acl"),
-				owner.Send(t, http.MethodPut, "/"+*bucket+"?policy", policyOf(open)).Code(),
+				owner.Send(t, http.MethodPut, "/"+*bucket+"?policy", gatewaytest.Policy(open)).Code(),
 				tryGet(t, p.public, bucket, "by-policy"),
 			})
 			stored, err := owner.GetPublicAccessBlock(ctx, &s3.GetPublicAccessBlockInput{Bucket: bucket})

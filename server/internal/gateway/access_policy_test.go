@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/jackc/pgx/v5"
@@ -18,22 +17,6 @@ import (
 )
 
 const accessDenied = "AccessDenied"
-
-// policyOf makes a policy of statements that are written without their braces.
-func policyOf(statements ...string) string {
-	return `{"Version": "2012-10-17", "Statement": [{` + strings.Join(statements, "}, {") + `}]}`
-}
-
-// withKey returns a client with a new key of the holder's account, limited by the policy if there is one.
-func withKey(t *testing.T, store *gatewaytest.Store, holder *gatewaytest.Client, policy *string) *gatewaytest.Client {
-	t.Helper()
-	client := *holder
-	require.NoError(t, store.S3meta.Pool.QueryRow(t.Context(),
-		`SELECT k.access_key, k.secret_key FROM s3meta.create_access_key($1, $2) k`, holder.Name, policy,
-	).Scan(&client.Credentials.AccessKeyID, &client.Credentials.SecretAccessKey))
-	client.Client = store.S3Client(credentials.StaticCredentialsProvider{Value: client.Credentials})
-	return &client
-}
 
 // parties are a bucket's owner, another account and the public.
 type parties struct {
@@ -52,7 +35,7 @@ func newParties(t *testing.T) parties {
 
 func (p parties) setPolicy(t *testing.T, bucket *string, statements ...string) {
 	t.Helper()
-	_, err := p.owner.PutBucketPolicy(t.Context(), &s3.PutBucketPolicyInput{Bucket: bucket, Policy: new(policyOf(statements...))})
+	_, err := p.owner.PutBucketPolicy(t.Context(), &s3.PutBucketPolicyInput{Bucket: bucket, Policy: new(gatewaytest.Policy(statements...))})
 	require.NoError(t, err)
 }
 
@@ -88,7 +71,7 @@ func TestBucketPolicies(t *testing.T) {
 	})
 
 	t.Run("principals", func(t *testing.T) {
-		bucket, otherKey := owner.NewBucket(t), withKey(t, p.Store, other, nil)
+		bucket, otherKey := owner.NewBucket(t), other.NewKey(t, nil)
 		owner.Put(t, bucket, "a", "text")
 		for principal, secondKey := range map[string]string{
 			other.ID.String():                      "",
@@ -157,7 +140,7 @@ func TestBucketPolicies(t *testing.T) {
 		require.Empty(t, copyWith("X-Amz-Tagging-Directive", "REPLACE"))
 		p.setPolicy(t, from, `"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject*", "Resource": "*"`)
 		require.Empty(t, copyWith())
-		require.Empty(t, other.Send(t, http.MethodPut, "/"+*to+"?policy", policyOf(
+		require.Empty(t, other.Send(t, http.MethodPut, "/"+*to+"?policy", gatewaytest.Policy(
 			`"Effect": "Deny", "Principal": "*", "Action": "s3:PutObject", "Resource": "*", "Condition": {"StringEquals": {"s3:RequestObjectTag/class": "secret"}}`)).Code())
 		require.Equal(t, accessDenied, copyWith("X-Amz-Tagging", "class=open"))
 	})
@@ -165,7 +148,7 @@ func TestBucketPolicies(t *testing.T) {
 	t.Run("a change made in SQL reaches the gateway", func(t *testing.T) {
 		bucket := owner.NewBucket(t)
 		owner.Put(t, bucket, "a", "text")
-		p.Exec(t, `SELECT s3meta.set_bucket_policy($1, $2)`, bucket, policyOf(`"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "*"`))
+		p.Exec(t, `SELECT s3meta.set_bucket_policy($1, $2)`, bucket, gatewaytest.Policy(`"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "*"`))
 		require.Eventually(t, func() bool { return tryGet(t, p.public, bucket, "a") == "" }, time.Minute, 5*time.Millisecond)
 	})
 }
@@ -176,7 +159,7 @@ func TestScopedKeys(t *testing.T) {
 	scoped := func(arguments ...any) *gatewaytest.Client {
 		var policy string
 		require.NoError(t, p.S3meta.Pool.QueryRow(ctx, `SELECT s3meta.scoped_policy($1, $2, $3)`, arguments...).Scan(&policy))
-		return withKey(t, p.Store, p.owner, &policy)
+		return p.owner.NewKey(t, &policy)
 	}
 	p.owner.Put(t, bucket, "private", "text")
 
@@ -202,7 +185,7 @@ func TestScopedKeys(t *testing.T) {
 
 	p.setPolicy(t, bucket, `"Effect": "Allow", "Principal": "*", "Action": "*", "Resource": "*"`)
 	require.Equal(t, accessDenied, tryGet(t, writer.Client, bucket, "private"), "a bucket's policy does not widen a key")
-	everything := withKey(t, p.Store, p.other, new(policyOf(`"Effect": "Allow", "Action": "*", "Resource": "*"`)))
+	everything := p.other.NewKey(t, new(gatewaytest.Policy(`"Effect": "Allow", "Action": "*", "Resource": "*"`)))
 	require.Equal(t, accessDenied, tryPut(t, everything.Client, elsewhere, "a", ""), "nor a key's policy its account")
 }
 

@@ -1,14 +1,11 @@
 package gateway_test
 
 import (
-	"bytes"
 	"crypto/hmac"
 	"crypto/sha1"
 	"encoding/base64"
 	"fmt"
-	"io"
 	"maps"
-	"mime/multipart"
 	"net/http"
 	"strings"
 	"testing"
@@ -93,40 +90,16 @@ func (f form) with(name, value string) form {
 	return changed
 }
 
-// post submits the form as a browser would, and does not follow a redirect.
 func (f form) post(t *testing.T, store *gatewaytest.Store, bucket *string, content string, headers ...string) gatewaytest.Answer {
 	t.Helper()
-	var body bytes.Buffer
-	parts := multipart.NewWriter(&body)
-	for name, value := range f {
-		require.NoError(t, parts.WriteField(name, value))
-	}
-	file, err := parts.CreateFormFile("file", "cat.png")
-	require.NoError(t, err)
-	_, err = io.WriteString(file, content)
-	require.NoError(t, err)
-	require.NoError(t, parts.Close())
-
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, store.Server.URL+"/"+*bucket, &body)
-	require.NoError(t, err)
-	request.Header.Set("Content-Type", parts.FormDataContentType())
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
-	}
-	store.Server.Client().CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return store.Do(t, request)
+	return store.PostForm(t, *bucket, f, content, headers...)
 }
 
 func TestFormSignedByTheSDK(t *testing.T) {
 	t.Parallel()
 	store, client, bucket := setUp(t)
 	presign := func(signer *gatewaytest.Client) form {
-		signed, err := s3.NewPresignClient(signer.Client).PresignPostObject(t.Context(), &s3.PutObjectInput{Bucket: bucket, Key: new("photo")},
-			func(options *s3.PresignPostOptions) {
-				options.Conditions = []any{[]any{"content-length-range", 1, 200_000}}
-			})
-		require.NoError(t, err)
-		return signed.Values
+		return signer.SignForm(t, *bucket, "photo", []any{"content-length-range", 1, 200_000})
 	}
 	signed, content := presign(client), secretText(200_000)
 

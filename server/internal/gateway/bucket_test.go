@@ -160,10 +160,7 @@ func TestQuotas(t *testing.T) {
 	require.Empty(t, tryPut(t, owner.Client, free, "b", ""))
 	require.Equal(t, exceeded, gatewaytest.Code(owner.CopyObject(ctx, &s3.CopyObjectInput{Bucket: limited, Key: new("b"), CopySource: new(*free + "/b")})))
 
-	form, headers := walk{bucket: *limited}.form(t, owner, "text")
-	unsigned := owner.Request(t, http.MethodPost, "/"+*limited, form, headers...)
-	unsigned.Header.Del("Authorization")
-	require.Equal(t, exceeded, p.Do(t, unsigned).Code(), "a form does not state its file's size")
+	require.Equal(t, exceeded, p.PostForm(t, *limited, owner.SignForm(t, *limited, "key"), "text").Code(), "a form does not state its file's size")
 
 	// A part that fitted when it was sent may no longer fit when its upload is completed.
 	upload, err := owner.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: limited, Key: new("c")})

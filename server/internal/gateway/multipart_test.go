@@ -41,6 +41,15 @@ func uploadParts(t *testing.T, client *gatewaytest.Client, create *s3.CreateMult
 	}
 }
 
+// beginUpload returns a new upload's id, or "" if it is refused.
+func beginUpload(t *testing.T, client *gatewaytest.Client, bucket *string, key string) string {
+	upload, err := client.CreateMultipartUpload(t.Context(), &s3.CreateMultipartUploadInput{Bucket: bucket, Key: &key})
+	if err != nil {
+		return ""
+	}
+	return *upload.UploadId
+}
+
 func TestMultipart(t *testing.T) {
 	store, client, bucket := setUp(t)
 	first, last := strings.Repeat("a", minPartBytes), "the end"

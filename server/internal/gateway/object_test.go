@@ -263,7 +263,11 @@ func TestBatchDelete(t *testing.T) {
 	require.Empty(t, quiet.Deleted)
 	require.Equal(t, []string{"guarded"}, listKeys(t, client, bucket))
 
-	for _, body := range []string{"", "<Delete/>", "<Delete><Object>", "<Delete>" + strings.Repeat("<Object><Key>guarded</Key></Object>", 1001) + "</Delete>"} {
+	for _, body := range []string{
+		"", "<Delete/>", "<Delete><Object>", "<Delete>" + strings.Repeat("<Object><Key>guarded</Key></Object>", 1001) + "</Delete>",
+		"<Delete><Object><Key>guarded</Key><VersionID>1</VersionID></Object></Delete>",
+		"<Delete><Object><Key>other</Key><Key>guarded</Key></Object></Delete>",
+	} {
 		assert.Equal(t, "MalformedXML", client.Send(t, "POST", "/"+*bucket+"?delete", body).Code())
 	}
 	require.Equal(t, 204, client.Send(t, "DELETE", "/"+*bucket+"/missing", "").Status)

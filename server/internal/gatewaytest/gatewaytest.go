@@ -7,6 +7,7 @@ package gatewaytest
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"sync"
@@ -40,6 +41,7 @@ type Store struct {
 	Cluster   *meta.Cluster
 	Keys      *secret.Keyring
 	Blobs     *Blobs
+	Parts     gateway.Parts // For a second gateway, with other settings.
 
 	names atomic.Int64
 }
@@ -59,11 +61,10 @@ func New(t testing.TB) *Store {
 	t.Cleanup(listeners.Wait)
 	listeners.Go(func() { assert.NoError(t, accounts.Run(t.Context())) })
 
-	handler := gateway.New(
-		gateway.Config{Domains: []string{Domain}, Region: "us-east-1"},
-		gateway.Parts{Cluster: store.Cluster, Blobs: store.Blobs, Accounts: accounts, Keys: store.Keys},
-	).Handler()
+	store.Parts = gateway.Parts{Cluster: store.Cluster, Blobs: store.Blobs, Accounts: accounts, Keys: store.Keys}
+	handler := gateway.New(gateway.Config{Domains: []string{Domain}, Region: "us-east-1"}, store.Parts).Handler()
 	store.Server, store.TLSServer = httptest.NewServer(handler), httptest.NewTLSServer(handler)
+	store.Server.Client().CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	t.Cleanup(store.Server.Close)
 	t.Cleanup(store.TLSServer.Close)
 	return store

@@ -9,6 +9,8 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/labstack/echo/v4"
+
 	"github.com/howdah-store/howdah/server/internal/blob"
 	"github.com/howdah-store/howdah/server/internal/datadir"
 	"github.com/howdah-store/howdah/server/internal/id"
@@ -131,6 +133,11 @@ func (c NodeConfig) registration(listener *Listener) (*protocol.Register, error)
 
 // Start has the node re-attach and serve.
 func (n *Node) Start() {
+	n.stack.Go("node", n.Run)
+	n.stack.serveAPI("node", n.listener, n.router())
+}
+
+func (n *Node) router() *echo.Echo {
 	api := nodeapi.Handler(n.Node, n.verifier)
 	n.stack.watch(api, func(context.Context) error {
 		select {
@@ -140,6 +147,5 @@ func (n *Node) Start() {
 			return errors.New("the controller has not answered the node's re-attach")
 		}
 	})
-	n.stack.Go("node", n.Run)
-	n.stack.serveAPI("node", n.listener, api)
+	return api
 }

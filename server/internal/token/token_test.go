@@ -1,6 +1,8 @@
 package token
 
 import (
+	"crypto/ed25519"
+	"encoding/base64"
 	"os"
 	"path/filepath"
 	"strings"
@@ -43,4 +45,25 @@ func TestKeysAndTokens(t *testing.T) {
 	require.NoError(t, err)
 	_, err = verifier.Verify(unsigned)
 	require.ErrorIs(t, err, jwt.ErrTokenSignatureInvalid)
+}
+
+// FuzzVerify checks that nothing but a token's own header and claims passes under its signature.
+func FuzzVerify(f *testing.F) {
+	private := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)) // Every worker needs the same.
+	genuine, err := (&Signer{key: private}).Sign(Claims{Scope: Infra})
+	require.NoError(f, err)
+	signature := genuine[strings.LastIndex(genuine, "."):]
+	verifier := &Verifier{key: private.Public()}
+
+	f.Add(genuine, `{"alg":"EdDSA","typ":"JWT"}`, `{"scope":"infra"}`)
+	f.Add("..", `{"alg":"none"}`, `{"scope":"admin","exp":1e99}`)
+	f.Add(genuine+"=", `{"alg":"HS256"}`, `{"scope":"tenant","tenant_id":"0"}`)
+	f.Fuzz(func(t *testing.T, text, header, claims string) {
+		encode := base64.RawURLEncoding.EncodeToString
+		for _, text := range []string{text, encode([]byte(header)) + "." + encode([]byte(claims)) + signature} {
+			if got, err := verifier.Verify(text); err == nil {
+				require.Equal(t, Claims{Scope: Infra}, got)
+			}
+		}
+	})
 }

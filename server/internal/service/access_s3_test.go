@@ -1,9 +1,6 @@
-package gateway_test
+package service
 
 import (
-	"bytes"
-	"fmt"
-	"mime/multipart"
 	"net/http"
 	"strings"
 	"testing"
@@ -59,7 +56,7 @@ var rights = map[string]struct{ actions, body string }{
 	"GetBucketAcl":          {"GetBucketAcl", ""},
 	"PutBucketAcl":          {"PutBucketAcl", emptyACL},
 	"GetBucketPolicy":       {"GetBucketPolicy", ""},
-	"PutBucketPolicy":       {"PutBucketPolicy", policyOf(`"Effect": "Deny", "Principal": "*", "Action": "s3:RestoreObject", "Resource": "*"`)},
+	"PutBucketPolicy":       {"PutBucketPolicy", gatewaytest.Policy(`"Effect": "Deny", "Principal": "*", "Action": "s3:RestoreObject", "Resource": "*"`)},
 	"DeleteBucketPolicy":    {"DeleteBucketPolicy", ""},
 	"GetBucketPolicyStatus": {"GetBucketPolicyStatus", ""},
 
@@ -96,6 +93,7 @@ var rights = map[string]struct{ actions, body string }{
 
 	"GetBucketAbac":                              {"GetBucketAbac", ""},
 	"GetBucketAccelerateConfiguration":           {"GetAccelerateConfiguration", ""},
+	"GetBucketDefaultStorageClass":               {"GetBucketDefaultStorageClass", ""},
 	"GetBucketLogging":                           {"GetBucketLogging", ""},
 	"GetBucketNotificationConfiguration":         {"GetBucketNotification", ""},
 	"GetBucketReplication":                       {"GetReplicationConfiguration", ""},
@@ -112,11 +110,9 @@ const (
 	emptyACL     = "<AccessControlPolicy><AccessControlList/></AccessControlPolicy>"
 )
 
-func TestEveryOperationChecksItsCaller(t *testing.T) {
-	t.Parallel()
-	store := gatewaytest.New(t)
+func walkS3(t *testing.T, store *gatewaytest.Store) {
 	owner, stranger := store.NewAccount(t), store.NewAccount(t)
-	expired := withKey(t, store, owner, nil)
+	expired := owner.NewKey(t, nil)
 	store.Exec(t, `SELECT s3meta.set_access_key_expiry($1, now())`, expired.Credentials.AccessKeyID)
 	shared := newWalk(t, store, owner, "shared")
 
@@ -144,13 +140,13 @@ func TestEveryOperationChecksItsCaller(t *testing.T) {
 			var needed []string
 			for action := range strings.FieldsSeq(row.actions) {
 				needed = append(needed, `"s3:`+action+`"`)
-				allElse := policyOf(`"Effect": "Allow", "Resource": "*", "NotAction": "s3:` + action + `"`)
-				refused("a key without "+action, withKey(t, store, owner, &allElse), "AccessDenied")
+				allElse := gatewaytest.Policy(`"Effect": "Allow", "Resource": "*", "NotAction": "s3:` + action + `"`)
+				refused("a key without "+action, owner.NewKey(t, &allElse), "AccessDenied")
 			}
 
 			// The same request works with just the rights, so the refusals were about those.
-			enough := policyOf(`"Effect": "Allow", "Resource": "*", "Action": [` + strings.Join(needed, ",") + `]`)
-			answer := walk.send(t, withKey(t, store, owner, &enough), op, row.body)
+			enough := gatewaytest.Policy(`"Effect": "Allow", "Resource": "*", "Action": [` + strings.Join(needed, ",") + `]`)
+			answer := walk.send(t, owner.NewKey(t, &enough), op, row.body)
 			settingIsUnset := answer.Status == http.StatusNotFound && op.Method == http.MethodGet && op.Subresource != ""
 			assert.True(t, answer.Status < 300 || settingIsUnset, "%d %s", answer.Status, answer.Body)
 			assert.NotContains(t, answer.Body, "AccessDenied")
@@ -211,8 +207,11 @@ func (w walk) send(t *testing.T, client *gatewaytest.Client, op gateway.Operatio
 		headers = append(headers, "X-Amz-Copy-Source", w.bucket+"/source")
 	}
 	if op.Name == "PostObject" {
-		body, headers = w.form(t, client, body)
-		client = nil
+		fields := map[string]string{"key": "key"}
+		if client != nil {
+			fields = client.SignForm(t, w.bucket, "key")
+		}
+		return w.store.PostForm(t, w.bucket, fields, body)
 	}
 	if client != nil {
 		return client.Send(t, op.Method, target, body, headers...)
@@ -220,23 +219,4 @@ func (w walk) send(t *testing.T, client *gatewaytest.Client, op gateway.Operatio
 	request := w.owner.Request(t, op.Method, target, body, headers...)
 	request.Header.Del("Authorization")
 	return w.store.Do(t, request)
-}
-
-func (w walk) form(t *testing.T, signer *gatewaytest.Client, text string) (body string, headers []string) {
-	fields := map[string]string{"key": "key"}
-	if signer != nil {
-		signed, err := s3.NewPresignClient(signer.Client).PresignPostObject(t.Context(), &s3.PutObjectInput{Bucket: &w.bucket, Key: new("key")})
-		require.NoError(t, err)
-		fields = signed.Values
-	}
-	var form bytes.Buffer
-	writer := multipart.NewWriter(&form)
-	for name, value := range fields {
-		require.NoError(t, writer.WriteField(name, value))
-	}
-	file, err := writer.CreateFormFile("file", "name")
-	require.NoError(t, err)
-	fmt.Fprint(file, text)
-	require.NoError(t, writer.Close())
-	return form.String(), []string{"Content-Type", writer.FormDataContentType()}
 }
