@@ -276,6 +276,49 @@ func (ns NullControlNodeScheduling) Value() (driver.Value, error) {
 	return string(ns.ControlNodeScheduling), nil
 }
 
+type ControlPauseReason string
+
+const (
+	ControlPauseReasonBackup   ControlPauseReason = "backup"
+	ControlPauseReasonOperator ControlPauseReason = "operator"
+	ControlPauseReasonRecovery ControlPauseReason = "recovery"
+)
+
+func (e *ControlPauseReason) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = ControlPauseReason(s)
+	case string:
+		*e = ControlPauseReason(s)
+	default:
+		return fmt.Errorf("unsupported scan type for ControlPauseReason: %T", src)
+	}
+	return nil
+}
+
+type NullControlPauseReason struct {
+	ControlPauseReason ControlPauseReason
+	Valid              bool // Valid is true if ControlPauseReason is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullControlPauseReason) Scan(value interface{}) error {
+	if value == nil {
+		ns.ControlPauseReason, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.ControlPauseReason.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullControlPauseReason) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.ControlPauseReason), nil
+}
+
 type ControlPlacement string
 
 const (
@@ -705,24 +748,26 @@ type ControlShardStatus struct {
 }
 
 type ControlTask struct {
-	ID           int64
-	Kind         ControlTaskKind
-	ShardID      *string
-	TenantID     *uuid.UUID
-	TimelineID   *uuid.UUID
-	KeeperID     *int64
-	Lane         ControlLane
-	ForOperation bool
-	NodeID       *int64
-	AfterTenant  *uuid.UUID
-	RequestedAt  time.Time
-	DueAt        time.Time
-	Running      bool
-	Again        bool
-	Interrupted  bool
-	Failures     int32
-	LastError    string
-	ErrorStatus  *int32
+	ID              int64
+	Kind            ControlTaskKind
+	ShardID         *string
+	TenantID        *uuid.UUID
+	TimelineID      *uuid.UUID
+	KeeperID        *int64
+	Lane            ControlLane
+	ForOperation    bool
+	NodeID          *int64
+	AfterTenant     *uuid.UUID
+	WarmupTimeout   *time.Duration
+	DownloadTimeout *time.Duration
+	RequestedAt     time.Time
+	DueAt           time.Time
+	Running         bool
+	Again           bool
+	Interrupted     bool
+	Failures        int32
+	LastError       string
+	ErrorStatus     *int32
 }
 
 // Each timeline, its state, its keepers and the set that is taking over from them.
@@ -743,6 +788,15 @@ type ControlTotal struct {
 	PendingReconciles   int64
 	StuckReconciles     int64
 	TenantsAwayFromZone int64
+}
+
+// Each timeline on each shard, with the keepers that should hold its log.
+type ControlWantedLog struct {
+	TenantID      uuid.UUID
+	TenantShardID string
+	TimelineID    uuid.UUID
+	KeeperIds     []int64
+	Generation    int64
 }
 
 // What the leader has yet to do, and why it last failed. A request is finished when its rows are gone.

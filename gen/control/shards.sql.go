@@ -82,7 +82,8 @@ func (q *Queries) MigrateSecondary(ctx context.Context, arg MigrateSecondaryPara
 }
 
 const migrateShard = `-- name: MigrateShard :exec
-SELECT control.migrate_shard($1, $2, $3, $4, $5)
+SELECT control.migrate_shard(
+    $1, $2, $3, $4, $5, $6, $7)
 `
 
 type MigrateShardParams struct {
@@ -91,6 +92,8 @@ type MigrateShardParams struct {
 	OriginNodeID      *int64
 	OverrideScheduler bool
 	Prewarm           bool
+	WarmupTimeout     *time.Duration
+	DownloadTimeout   *time.Duration
 }
 
 func (q *Queries) MigrateShard(ctx context.Context, arg MigrateShardParams) error {
@@ -100,6 +103,8 @@ func (q *Queries) MigrateShard(ctx context.Context, arg MigrateShardParams) erro
 		arg.OriginNodeID,
 		arg.OverrideScheduler,
 		arg.Prewarm,
+		arg.WarmupTimeout,
+		arg.DownloadTimeout,
 	)
 	return err
 }

@@ -71,7 +71,7 @@ func (q *Queries) BeginNotification(ctx context.Context, arg BeginNotificationPa
 }
 
 const claimTasks = `-- name: ClaimTasks :many
-SELECT id, kind, shard_id, tenant_id, timeline_id, keeper_id, lane, for_operation, node_id, after_tenant, requested_at, due_at, running, again, interrupted, failures, last_error, error_status FROM control.claim_tasks($1, $2::bigint[])
+SELECT id, kind, shard_id, tenant_id, timeline_id, keeper_id, lane, for_operation, node_id, after_tenant, warmup_timeout, download_timeout, requested_at, due_at, running, again, interrupted, failures, last_error, error_status FROM control.claim_tasks($1, $2::bigint[])
 `
 
 type ClaimTasksParams struct {
@@ -99,6 +99,8 @@ func (q *Queries) ClaimTasks(ctx context.Context, arg ClaimTasksParams) ([]Contr
 			&i.ForOperation,
 			&i.NodeID,
 			&i.AfterTenant,
+			&i.WarmupTimeout,
+			&i.DownloadTimeout,
 			&i.RequestedAt,
 			&i.DueAt,
 			&i.Running,
@@ -304,6 +306,7 @@ func (q *Queries) NextKeeperChores(ctx context.Context, keeperID int64) ([]Contr
 const nextStep = `-- name: NextStep :one
 SELECT s.kind::control.step_kind AS kind, coalesce(s.node_id, 0)::bigint AS node_id, coalesce(s.url, '')::text AS url,
     coalesce(s.origin_url, '')::text AS origin_url, coalesce(s.patience, '0')::interval AS patience,
+    coalesce(s.each_call, '0')::interval AS each_call,
     coalesce(s.mode, 'Detached')::text AS mode, coalesce(s.generation, 0)::bigint AS generation,
     coalesce(s.stripe_size, 0)::bigint AS stripe_size, s.config::jsonb AS config, s.timelines::jsonb AS timelines
 FROM control.next_step($1, $2, $3) s
@@ -321,6 +324,7 @@ type NextStepRow struct {
 	URL        string
 	OriginURL  string
 	Patience   time.Duration
+	EachCall   time.Duration
 	Mode       string
 	Generation int64
 	StripeSize int64
@@ -337,6 +341,7 @@ func (q *Queries) NextStep(ctx context.Context, arg NextStepParams) (NextStepRow
 		&i.URL,
 		&i.OriginURL,
 		&i.Patience,
+		&i.EachCall,
 		&i.Mode,
 		&i.Generation,
 		&i.StripeSize,

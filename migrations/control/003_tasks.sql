@@ -31,6 +31,10 @@ CREATE TABLE control.tasks (
     node_id       bigint,                         -- The node that it calls.
     after_tenant  uuid,                           -- How far an announcement has come.
 
+    -- What a request for a live migration allows its target for warming up: in all, and for each call.
+    warmup_timeout   interval,
+    download_timeout interval,
+
     requested_at timestamptz NOT NULL DEFAULT now(),
     due_at       timestamptz NOT NULL DEFAULT now(),
     running      boolean NOT NULL DEFAULT false,

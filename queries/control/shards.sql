@@ -2,7 +2,8 @@
 SELECT * FROM control.shards s WHERE s.tenant_shard_id = @shard_id;
 
 -- name: MigrateShard :exec
-SELECT control.migrate_shard(@shard_id, @node_id, sqlc.narg(origin_node_id), @override_scheduler, @prewarm);
+SELECT control.migrate_shard(
+    @shard_id, @node_id, sqlc.narg(origin_node_id), @override_scheduler, @prewarm, sqlc.narg(warmup_timeout), sqlc.narg(download_timeout));
 
 -- name: MigrateSecondary :exec
 SELECT control.migrate_secondary(@shard_id, @node_id);

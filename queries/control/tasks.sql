@@ -13,6 +13,7 @@ SELECT * FROM control.work w WHERE w.kind IN ('reconcile', 'promote') AND NOT w.
 -- name: NextStep :one
 SELECT s.kind::control.step_kind AS kind, coalesce(s.node_id, 0)::bigint AS node_id, coalesce(s.url, '')::text AS url,
     coalesce(s.origin_url, '')::text AS origin_url, coalesce(s.patience, '0')::interval AS patience,
+    coalesce(s.each_call, '0')::interval AS each_call,
     coalesce(s.mode, 'Detached')::text AS mode, coalesce(s.generation, 0)::bigint AS generation,
     coalesce(s.stripe_size, 0)::bigint AS stripe_size, s.config::jsonb AS config, s.timelines::jsonb AS timelines
 FROM control.next_step(@term, @shard_id, sqlc.narg(last_kind)) s;

@@ -8,7 +8,7 @@ COMMENT ON VIEW control._schedulable IS 'The nodes that may be given shards, wit
 
 CREATE FUNCTION control._fit(intent control.intent, zone text, preferred_zone text, affinity integer) RETURNS integer
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN (zone = preferred_zone) = (intent = 'secondary') THEN 1000 ELSE 0 END + affinity
+    SELECT CASE WHEN (zone = preferred_zone) = (intent = 'secondary') THEN 1000000 ELSE 0 END + affinity
 $$;
 COMMENT ON FUNCTION control._fit IS
 'How badly a node suits a location; 0 is ideal. Attachments belong in the preferred zone and secondaries outside

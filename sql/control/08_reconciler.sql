@@ -8,8 +8,9 @@ CREATE TYPE control.step AS (
     kind        control.step_kind,
     node_id     bigint,
     url         text,
-    origin_url  text,    -- catch_up: whose LSNs to reach.
+    origin_url  text,     -- catch_up: whose LSNs to reach.
     patience    interval, -- warm: how long to try. configure: how long the node may flush.
+    each_call   interval, -- warm: how long one call may wait.
     mode        control.location_mode,
     generation  bigint,
     stripe_size bigint,
@@ -69,7 +70,7 @@ END $$;
 COMMENT ON FUNCTION control._migration_origin IS 'The location from which a shard can migrate live, if there is one.';
 
 CREATE FUNCTION control._migration_step(
-    shard control.tenant_shards, origin control.locations, target control.locations, holds_latest boolean, hurried boolean
+    shard control.tenant_shards, origin control.locations, target control.locations, holds_latest boolean
 ) RETURNS control.step
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -79,9 +80,7 @@ BEGIN
         UPDATE control.tenant_shards s SET migration_stage = 'begun' WHERE s.id = shard.id;
         RETURN control._configure(shard, origin.node_id, 'AttachedStale', origin.generation);
     ELSIF NOT holds_latest AND target.mode = 'Secondary' AND shard.migration_stage = 'begun' THEN
-        step := control._new_step('warm', target.node_id);
-        step.patience := CASE WHEN hurried THEN interval '30 s' ELSE interval '300 s' END;
-        RETURN step;
+        RETURN control._new_step('warm', target.node_id);
     ELSIF NOT holds_latest THEN
         RETURN control._configure(shard, target.node_id, 'AttachedMulti', control._issue_generation(shard.id, target.node_id));
     ELSIF shard.migration_stage <> 'caught_up' THEN
@@ -96,8 +95,7 @@ END $$;
 COMMENT ON FUNCTION control._migration_step IS
 'The next step of a live migration. The origin serves reads until listeners know of the target.';
 
-CREATE FUNCTION control._attachment_step(shard control.tenant_shards, target control.locations, hurried boolean)
-RETURNS control.step
+CREATE FUNCTION control._attachment_step(shard control.tenant_shards, target control.locations) RETURNS control.step
 LANGUAGE plpgsql AS $$
 DECLARE
     origin       control.locations := control._migration_origin(shard, target.node_id);
@@ -107,7 +105,7 @@ BEGIN
     IF NOT target.confirmed THEN
         RETURN control._new_step('inspect', target.node_id);
     ELSIF origin.node_id IS NOT NULL AND (NOT control._is_attached(target.mode) OR holds_latest AND target.mode = 'AttachedMulti') THEN
-        RETURN control._migration_step(shard, origin, target, holds_latest, hurried);
+        RETURN control._migration_step(shard, origin, target, holds_latest);
     ELSIF NOT holds_latest THEN
         RETURN control._configure(shard, target.node_id, 'AttachedSingle', control._issue_generation(shard.id, target.node_id));
     ELSIF NOT (SELECT w.settled FROM control._wanted_locations w WHERE w.shard_id = shard.id AND w.node_id = target.node_id) THEN
@@ -130,7 +128,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION control._forget_settled IS 'Deletes the rows that a reconciled shard no longer needs.';
 
-CREATE FUNCTION control._shard_step(shard control.tenant_shards, hurried boolean) RETURNS control.step
+CREATE FUNCTION control._shard_step(shard control.tenant_shards) RETURNS control.step
 LANGUAGE plpgsql AS $$
 DECLARE
     target control.locations;
@@ -149,7 +147,7 @@ BEGIN
     SELECT * INTO target FROM control.locations l WHERE l.shard_id = shard.id AND l.intent = 'attached';
     away := EXISTS (SELECT FROM control.nodes n WHERE n.id = target.node_id AND n.availability <> 'Active');
     IF target.node_id IS NOT NULL AND NOT away THEN
-        step := control._attachment_step(shard, target, hurried);
+        step := control._attachment_step(shard, target);
         IF step.kind IS NOT NULL THEN
             RETURN step;
         END IF;
@@ -205,7 +203,11 @@ BEGIN
     END IF;
 
     IF shard.role = 'retired' OR shard.role = 'live' AND (control._tenant(shard.tenant_id)).scheduling <> 'Stop' THEN
-        step := control._shard_step(shard, hurried => task.for_operation);
+        step := control._shard_step(shard);
+    END IF;
+    IF step.kind = 'warm' THEN
+        step.patience := coalesce(task.warmup_timeout, CASE WHEN task.for_operation THEN interval '30 s' ELSE '300 s' END);
+        step.each_call := coalesce(task.download_timeout, CASE WHEN task.for_operation THEN interval '5 s' ELSE '20 s' END);
     END IF;
     UPDATE control.tasks k SET node_id = step.node_id, again = false
     WHERE k.id = task.id AND (k.again OR k.node_id IS DISTINCT FROM step.node_id);

@@ -3,9 +3,13 @@
 
 CREATE FUNCTION control._node_fit(shard control.tenant_shards, intent control.intent, node_id bigint) RETURNS integer
 LANGUAGE sql STABLE AS $$
-    SELECT control._fit(intent, n.zone, shard.preferred_zone,
-        cardinality(array_positions(control._tenant_nodes(shard.tenant_id, shard.id), n.id)))
-    FROM control.nodes n WHERE n.id = node_id
+    -- Swapping an attachment with its secondary moves no location. If attachments did not count first,
+    -- the children of a split would all stay on one of two nodes.
+    SELECT control._fit(_node_fit.intent, n.zone, shard.preferred_zone, (
+        SELECT count(*) + 1000 * count(*) FILTER (WHERE l.intent = 'attached' AND _node_fit.intent = 'attached')
+        FROM control.tenant_shards s JOIN control.locations l ON l.shard_id = s.id
+        WHERE s.tenant_id = shard.tenant_id AND s.id <> shard.id AND l.node_id = n.id AND l.intent IS NOT NULL)::integer)
+    FROM control.nodes n WHERE n.id = _node_fit.node_id
 $$;
 COMMENT ON FUNCTION control._node_fit IS 'How badly a node suits a location of the shard; see control._fit.';
 

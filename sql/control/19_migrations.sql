@@ -46,7 +46,7 @@ COMMENT ON FUNCTION control._move_prewarmed IS 'Notes where a shard should go an
 
 CREATE FUNCTION control.migrate_shard(
     shard_id text, node_id bigint, origin_node_id bigint DEFAULT NULL, override_scheduler boolean DEFAULT false,
-    prewarm boolean DEFAULT true
+    prewarm boolean DEFAULT true, warmup_timeout interval DEFAULT NULL, download_timeout interval DEFAULT NULL
 ) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -68,11 +68,14 @@ BEGIN
         PERFORM control._move_prewarmed(shard, node_id);
     ELSE
         PERFORM control._move_now(shard, node_id);
+        UPDATE control.tasks k SET warmup_timeout = migrate_shard.warmup_timeout, download_timeout = migrate_shard.download_timeout
+        WHERE k.shard_id = shard.id AND k.kind = 'reconcile';
     END IF;
 END $$;
 COMMENT ON FUNCTION control.migrate_shard IS
-'Moves a shard''s attachment to a node: once a secondary there is warm, or without prewarm at once.
-Naming its present node cancels a pending move. Raises ZH004 for a move that the scheduler would not make.';
+'Moves a shard''s attachment to a node: once a secondary there is warm, or without prewarm at once, giving
+a secondary no longer than the warmup timeout. Naming its present node cancels a pending move.
+Raises ZH004 for a move that the scheduler would not make.';
 
 CREATE FUNCTION control.migrate_secondary(shard_id text, node_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/howdah-store/howdah/gen/control"
 	"github.com/howdah-store/howdah/server/internal/leader"
@@ -58,6 +59,7 @@ func (c *Controller) Run(ctx context.Context) error {
 }
 
 func (c *Controller) contend(ctx context.Context) error {
+	reminder := rate.Sometimes{Interval: time.Minute}
 	for {
 		term, err := c.claim(ctx)
 		if err == nil && term != 0 {
@@ -72,7 +74,7 @@ func (c *Controller) contend(ctx context.Context) error {
 			slog.Warn("another controller leads; standing by")
 			c.started.Store(true)
 		case sqlstate.Is(err, sqlstate.Unavailable):
-			slog.Warn("the control database is unavailable", "error", err)
+			reminder.Do(func() { slog.Warn("the control database is unavailable", "error", err) })
 		case err != nil:
 			return err
 		default:

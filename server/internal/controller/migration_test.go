@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -30,6 +31,22 @@ func TestPrewarmedMigrationWaitsUntilWarm(t *testing.T) {
 	finish()
 	require.Same(t, target, tenant.home())
 	require.Empty(t, origin.holdings())
+}
+
+func TestMigrationGivesUpWarmingAtItsTimeout(t *testing.T) {
+	c := newCell(t, 2)
+	tenant := c.addTenant(0, 1)
+	target := tenant.secondary()
+	var waits sync.Map
+	target.on("secondary/download", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		waits.Store(r.URL.Query().Get("wait_ms"), true)
+		answer(http.StatusAccepted, `{"bytes_total":9}`)(w, r, next)
+	})
+	c.expect(http.StatusOK, `PUT /control/v1/tenant/%s/migrate {"node_id":%d, "migration_config":{
+		"prewarm":false, "secondary_warmup_timeout":"2s", "secondary_download_request_timeout":"70ms"}}`, tenant, target.ID())
+	require.Contains(t, target.holdings()[tenant.String()], "AttachedSingle")
+	_, asked := waits.Load("70")
+	require.True(t, asked)
 }
 
 func TestBusyHookHoldsAMigration(t *testing.T) {

@@ -21,6 +21,9 @@ type Migration struct {
 	Config       struct {
 		OverrideScheduler bool `json:"override_scheduler"`
 		Prewarm           bool `json:"prewarm"`
+
+		WarmupTimeout   *protocol.Duration `json:"secondary_warmup_timeout"`
+		DownloadTimeout *protocol.Duration `json:"secondary_download_request_timeout"`
 	} `json:"migration_config"`
 }
 
@@ -34,6 +37,7 @@ func (c *Controller) migrateShard(r echo.Context, shard id.Shard) error {
 	err := c.db.MigrateShard(ctx, control.MigrateShardParams{
 		ShardID: shard.String(), NodeID: request.NodeID, OriginNodeID: request.OriginNodeID,
 		OverrideScheduler: request.Config.OverrideScheduler, Prewarm: request.Config.Prewarm,
+		WarmupTimeout: (*time.Duration)(request.Config.WarmupTimeout), DownloadTimeout: (*time.Duration)(request.Config.DownloadTimeout),
 	})
 	if err == nil && !request.Config.Prewarm {
 		err = c.awaitShard(ctx, shard)

@@ -93,6 +93,7 @@ func every(interval time.Duration, work func(context.Context) error) pass {
 
 // repeat runs passes until ctx ends or the leader is deposed. The alarm cuts a rest short.
 func repeat(ctx context.Context, name string, alarm alarm, run pass) error {
+	var lastErr error
 	for {
 		rest, err := run(ctx)
 		switch {
@@ -100,9 +101,10 @@ func repeat(ctx context.Context, name string, alarm alarm, run pass) error {
 			return nil
 		case sqlstate.Is(err, sqlstate.NotLeader):
 			return err
-		case err != nil:
+		case err != nil && err.Error() != fmt.Sprint(lastErr): // A database that stays down is worth one line.
 			slog.Warn("a controller loop failed, and will try again", "loop", name, "error", err)
 		}
+		lastErr = err
 		select {
 		case <-ctx.Done():
 			return nil

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	downloadWait = 5 * time.Second  // One request for a secondary's download.
+	downloadWait = 5 * time.Second  // For a secondary that a promotion has hurried along.
 	catchUpWait  = 10 * time.Second // One request to wait for LSNs.
 )
 
@@ -68,7 +68,7 @@ func (l *leader) take(ctx context.Context, shard id.Shard, step control.NextStep
 	case control.ControlStepKindConfigure:
 		return Blame(node, configure(ctx, node, shard, step))
 	case control.ControlStepKindWarm:
-		warm(ctx, node, shard, step.Patience)
+		warm(ctx, node, shard, step)
 		return ctx.Err()
 	case control.ControlStepKindCatchUp:
 		return Blame(node, catchUp(ctx, l.node(step.OriginURL), node, shard))
@@ -130,12 +130,12 @@ func Location(shard id.Shard, mode protocol.Mode, generation, stripeSize int64, 
 }
 
 // warm has a secondary download what it can. A cold start is only slower, so failure is no obstacle.
-func warm(ctx context.Context, node *protocol.NodeClient, shard id.Shard, patience time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func warm(ctx context.Context, node *protocol.NodeClient, shard id.Shard, step control.NextStepRow) {
+	ctx, cancel := context.WithTimeout(ctx, step.Patience)
 	defer cancel()
 	for {
 		pace := time.After(100 * time.Millisecond)
-		_, done, err := node.SecondaryDownload(ctx, shard, downloadWait)
+		_, done, err := node.SecondaryDownload(ctx, shard, step.EachCall)
 		if err != nil {
 			slog.Info("a shard moves to a secondary that may be cold", "shard", shard, "error", err)
 		}

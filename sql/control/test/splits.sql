@@ -31,6 +31,16 @@ SELECT is(control._generations(:'one'), '{3,4,3,3,4,3}', 'each at its parent''s 
 SELECT ok(pg_temp.settle(), 'the optimiser comes to rest');
 SELECT is(pg_temp.attachments(), '{3,3}', 'with the children spread');
 
+-- With secondaries, two nodes hold every child whatever is attached where.
+CREATE FUNCTION pg_temp.spread(n integer, children integer) RETURNS bigint[] LANGUAGE sql AS $$
+    SELECT pg_temp.add_tenants(n, n, secondaries => 1), control.split_tenant(pg_temp.tenant(n), children);
+    SELECT control.plan_split(1, pg_temp.tenant(n)), control.commit_split(1, pg_temp.tenant(n)), pg_temp.settle();
+    SELECT ARRAY(SELECT count(*) FROM control.describe_tenant(pg_temp.tenant(n)) GROUP BY attached_node_id ORDER BY 1);
+$$;
+SELECT is(pg_temp.spread(8, 4), '{2,2}', 'the attachments of an account''s children part too');
+SELECT pg_temp.add_nodes('a');
+SELECT is(pg_temp.spread(9, 8), '{2,3,3}', 'and leave no node idle');
+
 UPDATE control.settings SET split_threshold = 64;
 SELECT is(ARRAY(SELECT control._split_target(size, 2) FROM unnest('{128,129,500,10000}'::bigint[]) size), '{2,4,8,16}',
     'a split by size doubles, up to the cap');
