@@ -117,7 +117,7 @@ func (q *Queries) Routes(ctx context.Context, tenantID uuid.UUID) ([]RoutesRow, 
 }
 
 const validate = `-- name: Validate :many
-SELECT v.tenant_shard_id::text AS shard_id, v.valid::boolean AS valid
+SELECT v.tenant_shard_id::text AS shard_id, v.valid::boolean AS valid, (SELECT control.is_deletion_paused())::boolean AS deletion_paused
 FROM control.validate($1::text[], $2::bigint[]) v
 `
 
@@ -127,8 +127,9 @@ type ValidateParams struct {
 }
 
 type ValidateRow struct {
-	ShardID string
-	Valid   bool
+	ShardID        string
+	Valid          bool
+	DeletionPaused bool
 }
 
 func (q *Queries) Validate(ctx context.Context, arg ValidateParams) ([]ValidateRow, error) {
@@ -140,7 +141,7 @@ func (q *Queries) Validate(ctx context.Context, arg ValidateParams) ([]ValidateR
 	var items []ValidateRow
 	for rows.Next() {
 		var i ValidateRow
-		if err := rows.Scan(&i.ShardID, &i.Valid); err != nil {
+		if err := rows.Scan(&i.ShardID, &i.Valid, &i.DeletionPaused); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

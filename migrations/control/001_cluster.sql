@@ -90,3 +90,25 @@ CREATE TABLE control.keepers (
     fault          text,        -- Why its last heartbeat failed.
     timeline_count integer NOT NULL DEFAULT 0 CHECK (timeline_count >= 0)
 );
+
+-- Rule 14: what holds deletion back during a backup, and everything after a restore.
+
+CREATE TYPE control.pause_reason AS ENUM (
+    'backup',   -- howdah backup is running
+    'operator', -- a backup with other tools is
+    'recovery'  -- a recovery has run, and nobody has approved its result yet
+);
+
+CREATE TABLE control.pauses (
+    reason     control.pause_reason PRIMARY KEY,
+    paused_at  timestamptz NOT NULL DEFAULT now(),
+    expires_at timestamptz -- Null is never.
+);
+
+CREATE TABLE control.recovery (
+    singleton boolean PRIMARY KEY DEFAULT true CHECK (singleton),
+    begun     boolean NOT NULL DEFAULT false,
+    -- Replicas and pg_upgrade keep a table's oid. Loading a dump does not, and so gives itself away.
+    table_oid oid NOT NULL
+);
+INSERT INTO control.recovery (table_oid) VALUES ('control.recovery'::regclass);

@@ -97,3 +97,9 @@ CREATE TABLE s3meta.robot_runs (
     result     bigint NOT NULL,
     error      text
 );
+
+-- Rule 14. While a row has not expired, no operation of rule 17 begins.
+CREATE TABLE s3meta.pauses (
+    reason     text PRIMARY KEY,
+    expires_at timestamptz -- Null is never.
+);

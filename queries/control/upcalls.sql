@@ -4,7 +4,7 @@ SELECT r.tenant_shard_id::text AS shard_id, coalesce(r.generation, 0)::bigint AS
 FROM control.re_attach(@node_id) r;
 
 -- name: Validate :many
-SELECT v.tenant_shard_id::text AS shard_id, v.valid::boolean AS valid
+SELECT v.tenant_shard_id::text AS shard_id, v.valid::boolean AS valid, (SELECT control.is_deletion_paused())::boolean AS deletion_paused
 FROM control.validate(@shard_ids::text[], @generations::bigint[]) v;
 
 -- name: Renew :one

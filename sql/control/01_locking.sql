@@ -28,8 +28,9 @@ BEGIN
     IF NOT EXISTS (SELECT FROM control.leadership l WHERE l.term = _lock_as_leader.term AND l.address IS NOT NULL) THEN
         RAISE 'term % is not the leader''s', term USING ERRCODE = 'ZH007', HINT = 'Stop leading.';
     END IF;
+    PERFORM control.require_recovered();
 END $$;
-COMMENT ON FUNCTION control._lock_as_leader IS 'Takes the writers'' lock, and raises ZH007 for a deposed leader.';
+COMMENT ON FUNCTION control._lock_as_leader IS 'Takes the writers'' lock. Raises ZH007 for a deposed leader, and ZH005 until a recovery.';
 
 CREATE FUNCTION control._wake(loop_name text) RETURNS void
 LANGUAGE sql AS $$ SELECT pg_notify('control', loop_name) $$;

@@ -15,19 +15,27 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION control._keeper_addresses IS 'A keeper set as nodes get it.';
 
+CREATE FUNCTION control._keeper_sets_of(tenant_ids uuid[]) RETURNS TABLE (tenant_id uuid, timelines jsonb)
+LANGUAGE sql STABLE AS $$
+    -- One that is being created is left out: to a node, a listed timeline without an index is an error.
+    WITH timeline AS (
+        SELECT * FROM control.timelines m WHERE m.tenant_id = ANY (tenant_ids) AND m.state IN ('active', 'deleting')
+    ), keeper_set AS MATERIALIZED ( -- Thousands of timelines share a few.
+        SELECT d.ids, control._keeper_addresses(d.ids) AS addresses FROM (SELECT DISTINCT m.keeper_ids FROM timeline m) d (ids)
+    )
+    SELECT m.tenant_id, jsonb_agg(jsonb_build_object(
+        'timeline_id', control._hex(m.id), 'keepers', k.addresses,
+        'pending_keepers', control._keeper_addresses(m.pending_keeper_ids), 'deleting', m.state = 'deleting') ORDER BY m.id)
+    FROM timeline m JOIN keeper_set k ON k.ids = m.keeper_ids GROUP BY m.tenant_id
+$$;
+COMMENT ON FUNCTION control._keeper_sets_of IS 'Tenants'' timelines and their keepers, as nodes get them with a generation.';
+
 CREATE FUNCTION control._keeper_sets(tenant_id uuid) RETURNS jsonb
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    -- One that is being created is left out: to a node, a listed timeline without an index is an error.
-    RETURN (
-        SELECT coalesce(jsonb_agg(jsonb_build_object(
-            'timeline_id', control._hex(m.id),
-            'keepers', control._keeper_addresses(m.keeper_ids),
-            'pending_keepers', control._keeper_addresses(m.pending_keeper_ids),
-            'deleting', m.state = 'deleting') ORDER BY m.id), '[]')
-        FROM control.timelines m WHERE m.tenant_id = _keeper_sets.tenant_id AND m.state IN ('active', 'deleting'));
+    RETURN coalesce((SELECT k.timelines FROM control._keeper_sets_of(ARRAY[_keeper_sets.tenant_id]) k), '[]');
 END $$;
-COMMENT ON FUNCTION control._keeper_sets IS 'A tenant''s timelines and their keepers, as nodes get them with a generation.';
+COMMENT ON FUNCTION control._keeper_sets IS 'The same for one tenant.';
 
 CREATE FUNCTION control._issue_generation(shard_id text, node_id bigint) RETURNS bigint
 LANGUAGE sql AS $$
@@ -62,9 +70,10 @@ CREATE FUNCTION control.re_attach(node_id bigint)
 RETURNS TABLE (tenant_shard_id text, generation bigint, mode control.location_mode, stripe_size bigint, config jsonb, timelines jsonb)
 LANGUAGE plpgsql AS $$
 DECLARE
-    node control.nodes;
+    node       control.nodes;
+    tenant_ids uuid[];
 BEGIN
-    PERFORM control._lock();
+    PERFORM control._lock(), control.require_recovered();
     SELECT * INTO node FROM control.nodes n WHERE n.id = re_attach.node_id;
     IF NOT FOUND THEN
         RETURN;
@@ -75,6 +84,7 @@ BEGIN
 
     -- The node's last process may still be running; from this commit on it fails validation.
     -- Observed state is left alone: the node is not called until its locations have been listed.
+    tenant_ids := ARRAY(SELECT s.tenant_id FROM control.tenant_shards s WHERE s.generation_node_id = node.id);
     RETURN QUERY
     WITH issued AS (
         UPDATE control.tenant_shards s SET generation = s.generation + 1, wants_generation = false
@@ -83,8 +93,10 @@ BEGIN
     )
     SELECT i.id, i.generation, 'AttachedSingle'::control.location_mode, t.stripe_size,
         control._node_config(t.config, EXISTS (SELECT FROM control.locations o WHERE o.shard_id = i.id AND o.intent = 'secondary')),
-        control._keeper_sets(t.id)
-    FROM issued i JOIN control.tenants t ON t.id = i.tenant_id;
+        coalesce(k.timelines, '[]')
+    FROM issued i
+    JOIN control.tenants t ON t.id = i.tenant_id
+    LEFT JOIN control._keeper_sets_of(tenant_ids) k ON k.tenant_id = i.tenant_id;
 
     RETURN QUERY
     SELECT s.id, NULL::bigint, 'Secondary'::control.location_mode, t.stripe_size, control._node_config(t.config, true), '[]'::jsonb
@@ -104,6 +116,7 @@ BEGIN
     IF pg_is_in_recovery() THEN
         RAISE 'a replica may not know the latest generation' USING ERRCODE = 'ZH005', HINT = 'Ask the primary.';
     END IF;
+    PERFORM control.require_recovered();
     RETURN QUERY
     SELECT s.id, (s.generation = q.generation) IS TRUE
     FROM unnest(tenant_shard_ids, generations) WITH ORDINALITY q (id, generation, place)
@@ -119,7 +132,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     shard control.tenant_shards;
 BEGIN
-    PERFORM control._lock(exclusive => false);
+    PERFORM control._lock(exclusive => false), control.require_recovered();
     SELECT * INTO shard FROM control.tenant_shards s
     WHERE s.id = tenant_shard_id AND s.generation_node_id IS NOT NULL FOR NO KEY UPDATE;
 

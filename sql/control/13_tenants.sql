@@ -146,12 +146,13 @@ BEGIN
     PERFORM control._lock_as_leader(term, exclusive => false);
     IF NOT EXISTS (SELECT FROM control.tenants t WHERE t.id = tenant_id AND t.deleting) THEN
         RETURN 'done'::control.plan;
-    ELSIF EXISTS (SELECT FROM control.tasks k WHERE k.tenant_id = plan_tenant_deletion.tenant_id AND k.kind = 'reconcile') THEN
+    ELSIF control.is_deletion_paused()
+        OR EXISTS (SELECT FROM control.tasks k WHERE k.tenant_id = plan_tenant_deletion.tenant_id AND k.kind = 'reconcile') THEN
         RETURN 'wait'::control.plan;
     END IF;
     RETURN 'proceed'::control.plan;
 END $$;
-COMMENT ON FUNCTION control.plan_tenant_deletion IS 'Says whether a tenant is detached everywhere, so that its data may be deleted.';
+COMMENT ON FUNCTION control.plan_tenant_deletion IS 'Says whether a tenant is detached everywhere and no pause holds, so that its data may be deleted.';
 
 CREATE FUNCTION control.drop_tenant(tenant_id uuid) RETURNS void
 LANGUAGE plpgsql AS $$

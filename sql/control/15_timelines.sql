@@ -135,6 +135,9 @@ BEGIN
     IF (control._begin_timeline_change(tenant_id)).account_timeline_id = timeline_id THEN
         RAISE 'timeline % holds an account''s objects', control._hex(timeline_id)
             USING ERRCODE = 'ZH003', HINT = 'Delete the account instead.';
+    ELSIF control.is_deletion_paused() THEN
+        -- The intent cannot wait here: any new generation would carry it to a node.
+        RAISE 'deletion is paused' USING ERRCODE = 'ZH005', HINT = 'Try again when control.deletion_pauses is empty.';
     END IF;
 
     -- Nodes are asked about an unknown timeline too: it may have come with an onboarded tenant.

@@ -8,7 +8,7 @@ DECLARE
     tenant_id  uuid := control._tenant_of(shard_id);
     generation bigint;
 BEGIN
-    PERFORM control._lock();
+    PERFORM control._lock(), control.require_recovered();
     PERFORM control._insert_tenant(tenant_id, control._shard_count_of(shard_id), 2048, 'Attached', 0, config, coalesce(generation_override, 0));
     PERFORM control._tenant_to_change(tenant_id);
     PERFORM control._shard(shard_id);
@@ -53,7 +53,7 @@ CREATE FUNCTION control.import_tenant(
 ) RETURNS SETOF control.shard_status
 LANGUAGE plpgsql AS $$
 DECLARE
-    shard_count integer;
+    shard_count constant integer := control._latest_shard_count(shard_ids, generations);
 BEGIN
     PERFORM control._lock();
     IF EXISTS (SELECT FROM control.tenants t WHERE t.id = tenant_id) THEN
@@ -61,11 +61,7 @@ BEGIN
         RETURN;
     END IF;
 
-    -- Rule 14. The children of an aborted split only ever reach their parent's generation, so a tie goes
-    -- to the parent. Counts are compared on shard 0's line, since each line has its own generations.
-    SELECT control._shard_count_of(q.id) INTO shard_count FROM unnest(shard_ids, generations) q (id, generation)
-    ORDER BY substr(q.id, 34, 2) IN ('', '00') DESC, q.generation DESC, control._shard_count_of(q.id) LIMIT 1;
-    IF NOT FOUND THEN
+    IF shard_count IS NULL THEN
         RAISE 'remote storage holds nothing of tenant %', control._hex(tenant_id) USING ERRCODE = 'ZH001';
     END IF;
 

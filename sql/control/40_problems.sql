@@ -5,6 +5,12 @@ SELECT 'failure'::text AS severity, 'no controller leads'::text AS problem,
     'Nothing fails over and no robot runs. Start a controller, or read its log.'::text AS advice
 FROM control.leader l WHERE l.vacant
 UNION ALL
+SELECT 'failure', 'a database was restored, so no node starts and no shard moves', 'Run: howdah recovery run'
+WHERE control.awaits_recovery()
+UNION ALL
+SELECT 'warning', 'deletion is paused since a recovery, so no space comes back', 'Check with howdah fsck, then: howdah recovery resume'
+FROM control.deletion_pauses p WHERE p.reason = 'recovery'
+UNION ALL
 SELECT 'failure', 'no node is active', 'Start one with: howdah node'
 WHERE NOT EXISTS (SELECT FROM control.nodes n WHERE n.availability = 'Active' AND NOT n.deleted)
 UNION ALL

@@ -102,7 +102,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     operation constant text := s3meta._operation_prefix() || gen_random_uuid()::text;
 BEGIN
-    PERFORM s3meta._start_routine();
+    PERFORM s3meta._start_routine(), s3meta._await_resumption();
     PERFORM pg_advisory_xact_lock(hashtext('bucket'), hashtext(bucket));
     PERFORM pg_advisory_xact_lock(hashtextextended(operation, 0));
 

@@ -27,6 +27,8 @@ const envPrefix = "HOWDAH_"
 type commands struct {
 	Up         upCommand                 `cmd:"" group:"One machine" help:"Run a whole Howdah, with its own PostgreSQL."`
 	Psql       psqlCommand               `cmd:"" group:"One machine" help:"Open psql on a database of a running up."`
+	Backup     backupCommand             `cmd:"" group:"One machine" help:"Copy a running up to a directory or an S3."`
+	Restore    restoreCommand            `cmd:"" group:"One machine" help:"Make a data directory of a backup."`
 	Status     statusCommand             `cmd:"" group:"Manage" help:"Say whether the cluster is healthy, and if not, why."`
 	Account    accountCommand            `cmd:"" group:"Manage" help:"Create, list and delete accounts."`
 	Key        keyCommand                `cmd:"" group:"Manage" help:"Create, list, rotate and revoke access keys."`
@@ -43,6 +45,7 @@ type commands struct {
 	Gateway    gatewayCommand            `cmd:"" group:"Cluster" help:"Run an S3 gateway."`
 	Controller controllerCommand         `cmd:"" group:"Cluster" help:"Run a controller."`
 	Migrate    migrateCommand            `cmd:"" group:"Cluster" help:"Install or upgrade the databases' schemas."`
+	Recovery   recoveryCommand           `cmd:"" group:"Cluster" help:"Pause for a backup, and recover after a restore or a lost control."`
 	Token      tokenCommand              `cmd:"" group:"Cluster" help:"Make the keys and tokens of the APIs."`
 	Version    versionCommand            `cmd:"" help:"Print the version."`
 	Completion kongcompletion.Completion `cmd:"" help:"Set up tab completion for bash, zsh or fish."`

@@ -35,7 +35,7 @@ paths:
       responses:
         200:
           description: Unknown shards are left out
-          content: {application/json: {schema: {properties: {tenants: {items: {properties: {id: &shard {$ref: "#/components/schemas/ShardId"}, valid: &bool {type: boolean}}}}}}}}
+          content: {application/json: {schema: {properties: {tenants: {items: {properties: {id: &shard {$ref: "#/components/schemas/ShardId"}, valid: &bool {type: boolean}, deletion_paused: *bool}}}}}}}
   /upcall/v1/renew:
     post:
       summary: Swap the latest generation for the next
@@ -346,7 +346,12 @@ paths:
               properties:
                 node_id: *int
                 origin_node_id: *maybeInt
-                migration_config: {properties: {override_scheduler: *bool, prewarm: {type: boolean, default: true}}}
+                migration_config:
+                  properties:
+                    override_scheduler: *bool
+                    prewarm: {type: boolean, default: true}
+                    secondary_warmup_timeout: {type: [string, "null"], examples: [5m]}
+                    secondary_download_request_timeout: {type: [string, "null"], examples: [20s]}
       responses:
         "200": &empty {description: Done, content: {application/json: {schema: {const: {}}}}}
         "404": *unknown

@@ -57,6 +57,8 @@ func (c *Controller) reAttach(r echo.Context) error {
 type validity struct {
 	ShardID string `json:"id"`
 	Valid   bool   `json:"valid"`
+
+	DeletionPaused bool `json:"deletion_paused,omitempty"`
 }
 
 func (c *Controller) validate(r echo.Context) error {

@@ -3,6 +3,7 @@
 //	lock            held while up runs
 //	cluster.json    the cluster's shape
 //	running.json    where the running up listens
+//	restoring.json  there until a restore into the directory has finished
 //	secrets/        keys and the operator's token, each of mode 0600
 //	postgres/       the private PostgreSQL
 //	remote/         remote storage, unless --remote names another place

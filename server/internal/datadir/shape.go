@@ -41,6 +41,9 @@ func (d Dir) shapeFile() string { return d.path("cluster.json") }
 
 // Shape returns the stored shape. The error wraps os.ErrNotExist if no up has ever run here.
 func (d Dir) Shape() (Shape, error) {
+	if d.isRestoring() {
+		return Shape{}, fmt.Errorf("the restore into %s has not finished: run howdah restore again", d)
+	}
 	var stored storedShape
 	if err := readJSON(d.shapeFile(), &stored); err != nil {
 		return Shape{}, err

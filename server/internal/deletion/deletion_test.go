@@ -24,6 +24,7 @@ type world struct {
 	config         Config
 	generations    map[id.Shard]id.Generation
 	controlDown    bool
+	paused         bool
 	duringValidate func()
 	validations    int
 	refused        []string
@@ -47,7 +48,7 @@ func (w *world) Validate(_ context.Context, shards []protocol.ShardGeneration) (
 	w.validations++
 	for _, shard := range shards {
 		if latest, known := w.generations[shard.ID]; known {
-			verdicts = append(verdicts, protocol.Validity{ID: shard.ID, Valid: latest == shard.Gen})
+			verdicts = append(verdicts, protocol.Validity{ID: shard.ID, Valid: latest == shard.Gen, DeletionPaused: w.paused})
 		}
 	}
 	if w.duringValidate != nil {
@@ -110,6 +111,21 @@ func TestAValidationVouchesOnlyForWhatCameBefore(t *testing.T) {
 	require.NoError(t, queue.Flush(t.Context(), true))
 	require.Equal(t, []string{"early"}, w.deleted)
 	require.Equal(t, []bool{true, false}, told)
+}
+
+func TestAPauseHoldsDeletionsAndNotTrims(t *testing.T) {
+	w := newWorld(t)
+	queue := w.start(t)
+	confirmed := false
+	queue.Push(shardA, 5, []string{"layer"})
+	queue.Confirm(shardA, 5, func(valid bool) { confirmed = valid })
+	w.paused = true
+	require.NoError(t, queue.Flush(t.Context(), true))
+	require.Empty(t, w.deleted)
+	require.True(t, confirmed)
+	w.paused = false
+	require.NoError(t, queue.Flush(t.Context(), true))
+	require.Equal(t, []string{"layer"}, w.deleted)
 }
 
 func TestNothingHappensWhileControlIsDown(t *testing.T) {

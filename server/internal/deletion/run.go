@@ -102,7 +102,7 @@ func (q *Queue) validate(ctx context.Context) error {
 	for _, w := range waiters {
 		newest[w.ID] = max(newest[w.ID], w.Gen)
 	}
-	valid, err := q.ask(ctx, newest)
+	verdicts, err := q.ask(ctx, newest)
 	if err != nil {
 		return fmt.Errorf("validate generations: %w", err)
 	}
@@ -113,33 +113,34 @@ func (q *Queue) validate(ctx context.Context) error {
 		if !asked[e] {
 			return true
 		}
-		e.Validated = valid[e.ShardGeneration]
-		return q.keepIfValid(e, e.Validated)
+		verdict := verdicts[e.ShardGeneration]
+		e.Validated = verdict.Valid && !verdict.DeletionPaused // Rule 14: a backup may be copying it.
+		return q.keepIfValid(e, verdict.Valid)
 	})
 	q.mu.Unlock()
 	for _, w := range waiters {
-		w.tell(valid[w.ShardGeneration])
+		w.tell(verdicts[w.ShardGeneration].Valid)
 	}
 	return nil
 }
 
-// ask returns the attachments that are valid. A shard that control leaves out is not.
-func (q *Queue) ask(ctx context.Context, generations map[id.Shard]id.Generation) (map[protocol.ShardGeneration]bool, error) {
+// ask returns control's verdicts. A shard that it leaves out is not valid.
+func (q *Queue) ask(ctx context.Context, generations map[id.Shard]id.Generation) (map[protocol.ShardGeneration]protocol.Validity, error) {
 	var questions []protocol.ShardGeneration
 	for shard, generation := range generations {
 		questions = append(questions, protocol.ShardGeneration{ID: shard, Gen: generation})
 	}
-	valid := map[protocol.ShardGeneration]bool{}
+	answers := map[protocol.ShardGeneration]protocol.Validity{}
 	for batch := range slices.Chunk(questions, shardsPerValidation) {
 		verdicts, err := q.validator.Validate(ctx, batch)
 		if err != nil {
 			return nil, err
 		}
 		for _, verdict := range verdicts {
-			valid[protocol.ShardGeneration{ID: verdict.ID, Gen: generations[verdict.ID]}] = verdict.Valid
+			answers[protocol.ShardGeneration{ID: verdict.ID, Gen: generations[verdict.ID]}] = verdict
 		}
 	}
-	return valid, nil
+	return answers, nil
 }
 
 // delete removes the validated objects. Those that remote storage refuses stay queued.

@@ -129,6 +129,12 @@ func (p *Pools) Fences(ctx context.Context, keeper protocol.KeeperAddress, tenan
 	return fences, err
 }
 
+// Queries returns a keeper's functions, for a recovery, which acts on every keeper and not on a majority.
+func (p *Pools) Queries(keeper protocol.KeeperAddress) (*keeperdb.Queries, error) {
+	db, err := p.connect(keeper)
+	return keeperdb.New(db), err
+}
+
 func (p *Pools) call(keeper protocol.KeeperAddress, query func(*keeperdb.Queries) error) error {
 	db, err := p.connect(keeper)
 	if err == nil {

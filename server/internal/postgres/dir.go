@@ -63,10 +63,23 @@ func (d Dir) ConnStringAs(role, database string) string {
 
 // Psql prepares the psql that came with the server, connected to a database.
 func (d Dir) Psql(ctx context.Context, binDir, database string, arguments ...string) (*exec.Cmd, error) {
-	installed, err := findPrograms(ctx, binDir, 0)
+	return d.client(ctx, binDir, 0, "psql", database, arguments)
+}
+
+// Client prepares a program of the server's major version, such as pg_dump, connected to a database.
+func (d Dir) Client(ctx context.Context, binDir, program, database string, arguments ...string) (*exec.Cmd, error) {
+	major, err := storedMajor(d)
+	if err != nil {
+		return nil, err
+	}
+	return d.client(ctx, binDir, major, program, database, arguments)
+}
+
+func (d Dir) client(ctx context.Context, binDir string, major int, program, database string, arguments []string) (*exec.Cmd, error) {
+	installed, err := findPrograms(ctx, binDir, major)
 	if err != nil {
 		return nil, err
 	}
 	arguments = append([]string{"--dbname", d.ConnString(database)}, arguments...)
-	return exec.CommandContext(ctx, installed.path("psql"), arguments...), nil
+	return exec.CommandContext(ctx, installed.path(program), arguments...), nil
 }

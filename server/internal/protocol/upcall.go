@@ -84,6 +84,9 @@ type ValidateResponse struct {
 type Validity struct {
 	ID    id.Shard `json:"id"`
 	Valid bool     `json:"valid"`
+
+	// Howdah's. The verdict allows trims, but remote deletes must wait for a later one (rule 14).
+	DeletionPaused bool `json:"deletion_paused,omitempty"`
 }
 
 // SweepRequest is the body of /upcall/v1/sweep, which is blob.Sweeper between processes.

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/labstack/echo/v4"
@@ -24,6 +25,7 @@ import (
 	"github.com/howdah-store/howdah/server/internal/metrics"
 	"github.com/howdah-store/howdah/server/internal/objects"
 	"github.com/howdah-store/howdah/server/internal/protocol"
+	"github.com/howdah-store/howdah/server/internal/recovery"
 	"github.com/howdah-store/howdah/server/internal/robot"
 	"github.com/howdah-store/howdah/server/internal/secret"
 	"github.com/howdah-store/howdah/server/internal/token"
@@ -41,6 +43,8 @@ type ControllerConfig struct {
 	OwnerRole string    `name:"s3meta-owner" placeholder:"ROLE" help:"The role that rebuilds s3meta's indexes, if not the one in --s3meta."`
 	KeeperURL string    `placeholder:"URL" help:"User, password and TLS settings for all keepers, as a postgres:// URL."`
 	PublicURL PublicURL `placeholder:"URL" help:"The S3 endpoint as browsers reach it, for the console's transfers and share links."`
+
+	DBConnectTimeout time.Duration `name:"db-connect-timeout" default:"5s" help:"How long to wait at the start for a database that does not answer; 0 is for ever."`
 
 	Guard
 	Serving
@@ -72,6 +76,7 @@ func RunController(ctx context.Context, config ControllerConfig) error {
 		if config.Controller.KeeperCount < SafeKeeperCount && !config.Dev {
 			return fmt.Errorf("--timeline-safekeeper-count under %d needs --dev: one lost keeper would lose writes", SafeKeeperCount)
 		}
+		s.databasePatience = config.DBConnectTimeout
 		control, err := s.OpenControl(ctx, config.Control)
 		if err != nil {
 			return err
@@ -128,15 +133,16 @@ type Duties struct {
 // Manage gives the controller its duties to S3's metadata: accounts, the sweep and the robots.
 func (c *Controller) Manage(metadata *Metadata, blobs blob.Store, duties Duties) {
 	c.cluster = metadata.Cluster
+	gate := recovery.NewGate(c.control)
 	c.Accounts = account.NewAdmin(metadata.Cluster, c.control, metadata.Keys)
 	c.Accounts.Mount(c.api, c.verifier)
 	c.stack.metrics.MustRegister(metrics.Cluster(c.control, metadata.Cluster))
 	fsck.Checker{Cluster: metadata.Cluster, Blobs: blobs, Keys: metadata.Keys}.Mount(c.api, c.verifier)
-	c.api.POST("/upcall/v1/sweep", sweepHandler(metadata.Objects), httpapi.Require(c.verifier, token.GenerationsAPI, token.Admin))
+	c.api.POST("/upcall/v1/sweep", sweepHandler(gate.Sweeper(metadata.Objects)), httpapi.Require(c.verifier, token.GenerationsAPI, token.Admin))
 
 	robots := slices.Concat(metadata.Cluster.Robots(), c.Accounts.Robots(),
 		[]robot.Robot{
-			metadata.Objects.DeleteRobot(duties.Robots.Garbage, blobs),
+			gate.Robot(metadata.Objects.DeleteRobot(duties.Robots.Garbage, gate.Store(blobs))),
 			lifecycle.Robot(metadata.Cluster),
 			bucketkey.Robot(metadata.Cluster, metadata.Keys),
 		})

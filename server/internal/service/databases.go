@@ -17,8 +17,8 @@ import (
 	"github.com/howdah-store/howdah/server/internal/sqlstate"
 )
 
-// databasePatience is how long a starting process waits for a database that does not answer.
-const databasePatience = 5 * time.Second
+// defaultDatabasePatience is how long a starting process waits for a database that does not answer.
+const defaultDatabasePatience = 5 * time.Second
 
 // OpenControl connects to the control database.
 func (s *Stack) OpenControl(ctx context.Context, connString string) (*pgxpool.Pool, error) {
@@ -28,7 +28,7 @@ func (s *Stack) OpenControl(ctx context.Context, connString string) (*pgxpool.Po
 	}
 	s.Defer(pool.Close)
 	s.metrics.MustRegister(metrics.ControlPool(pool))
-	return pool, checkSchema(ctx, pool, schema.Control)
+	return pool, s.checkSchema(ctx, pool, schema.Control)
 }
 
 // Metadata is the way to accounts, buckets and objects.
@@ -50,7 +50,7 @@ func (s *Stack) OpenMetadata(ctx context.Context, config meta.Config, secrets se
 	}
 	s.Defer(cluster.Close)
 	for _, pool := range cluster.S3metas() {
-		if err := checkSchema(ctx, pool, schema.S3Meta); err != nil {
+		if err := s.checkSchema(ctx, pool, schema.S3Meta); err != nil {
 			return nil, err
 		}
 	}
@@ -75,14 +75,14 @@ func (s *Stack) JoinMetadata(ctx context.Context, config meta.Config, secrets se
 	return metadata, nil
 }
 
-func checkSchema(ctx context.Context, pool *pgxpool.Pool, kind schema.Kind) error {
+func (s *Stack) checkSchema(ctx context.Context, pool *pgxpool.Pool, kind schema.Kind) error {
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return schema.Check(ctx, conn.Conn(), kind) })
 		if err != nil && !sqlstate.Is(err, sqlstate.Unavailable) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
-	}, backoff.WithMaxElapsedTime(databasePatience), backoff.WithNotify(func(err error, _ time.Duration) {
+	}, backoff.WithMaxElapsedTime(s.databasePatience), backoff.WithNotify(func(err error, _ time.Duration) {
 		slog.Debug("waiting for a database", "kind", kind, "error", err)
 	}))
 	return err

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -22,6 +23,8 @@ type Stack struct {
 	listeners listenerMetrics
 	fail      context.CancelCauseFunc
 	stops     []func()
+
+	databasePatience time.Duration
 }
 
 // Run calls start to fill a stack, waits until ctx ends or a part fails, and stops everything. It
@@ -33,7 +36,7 @@ func Run(ctx context.Context, start func(context.Context, *Stack) error) error {
 	defer cancel()
 	context.AfterFunc(failure, cancel)
 
-	stack := &Stack{metrics: prometheus.NewRegistry(), fail: fail}
+	stack := &Stack{metrics: prometheus.NewRegistry(), fail: fail, databasePatience: defaultDatabasePatience}
 	stack.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	stack.listeners = newListenerMetrics(promauto.With(stack.metrics))
 	if err := start(ctx, stack); err != nil && ctx.Err() == nil {

@@ -9,8 +9,10 @@ import (
 	"github.com/howdah-store/howdah/server/internal/controller"
 	"github.com/howdah-store/howdah/server/internal/datadir"
 	"github.com/howdah-store/howdah/server/internal/id"
+	"github.com/howdah-store/howdah/server/internal/recovery"
 	"github.com/howdah-store/howdah/server/internal/schema"
 	"github.com/howdah-store/howdah/server/internal/service"
+	"github.com/howdah-store/howdah/server/internal/sqlstate"
 	"github.com/howdah-store/howdah/server/internal/token"
 )
 
@@ -32,13 +34,17 @@ func (c *cluster) startRoles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	gate := recovery.NewGate(control)
+	if sqlstate.Is(gate.RequireRecovered(ctx), sqlstate.Unavailable) {
+		return fmt.Errorf("a database was restored: start up with --only-databases, and run howdah recovery run --data %s", shellWord(string(c.dir)))
+	}
 	if c.controller, err = c.stack.PrepareController(c.controllerConfig(), control, keeperURL, c.verifier); err != nil {
 		return err
 	}
 	if err := c.registerKeepers(ctx); err != nil {
 		return err
 	}
-	first, err := c.stack.PrepareNode(ctx, c.nodeConfig(1), c.metadata.Objects)
+	first, err := c.stack.PrepareNode(ctx, c.nodeConfig(1), gate.Sweeper(c.metadata.Objects))
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize/english"
+	"github.com/schollz/progressbar/v3"
+
+	"github.com/howdah-store/howdah/server/internal/backup"
+	"github.com/howdah-store/howdah/server/internal/remote"
+)
+
+// archiveFlags say how to reach backups in an S3. Its credentials come from the AWS SDK's usual places.
+type archiveFlags struct {
+	BackupEndpoint string `placeholder:"URL" help:"The S3 endpoint of the backups. Default: AWS_ENDPOINT_URL, or AWS itself."`
+	BackupRegion   string `placeholder:"REGION" help:"Its region. Default: AWS_REGION, or us-east-1."`
+}
+
+// open takes a URL, or the path of a directory.
+func (f archiveFlags) open(ctx context.Context, flag, location string) (remote.Storage, error) {
+	var config remote.Config
+	if err := kong.ApplyDefaults(&config); err != nil {
+		return nil, err
+	}
+	config.URL, config.Endpoint, config.Region = location, f.BackupEndpoint, f.BackupRegion
+	if location != "" && !strings.Contains(location, ":/") {
+		path, err := filepath.Abs(location)
+		if err != nil {
+			return nil, err
+		}
+		config.URL = (&url.URL{Scheme: "file", Path: path}).String()
+	}
+	storage, err := remote.Open(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("--%s: %w", flag, err)
+	}
+	return storage, nil
+}
+
+func showBytes(description string, total int64) (*progressbar.ProgressBar, backup.Progress) {
+	bar := newProgress(description, total, progressbar.OptionShowBytes(true))
+	return bar, func(bytes int64) { _ = bar.Add64(bytes) }
+}
+
+func reportRows(report backup.Report, secrets string) []row {
+	stored := fmt.Sprintf("%s in %s, of which %s had to be copied",
+		storedSize(report.Bytes), english.Plural(int(report.Objects), "file", ""), storedSize(report.CopiedBytes))
+	return []row{{"Backup", report.ID}, {"Bytes", stored}, {"Secrets", secrets}}
+}
+
+type backupCommand struct {
+	To string `required:"" placeholder:"URL" help:"Where the backups are kept: a directory, file:///directory or s3://bucket/prefix."`
+	backup.Config
+	archiveFlags
+	outputFlags
+}
+
+func (backupCommand) Help() string {
+	return `The store goes on serving. Only bytes that are new since the last backup are copied. Examples:
+
+	howdah backup --to file:///mnt/backups/howdah
+	howdah backup --data /srv/howdah --to s3://vault/howdah --keep 7`
+}
+
+func (c backupCommand) Run(ctx context.Context) error {
+	to, err := c.open(ctx, "to", c.To)
+	if err != nil {
+		return err
+	}
+	bar, progress := showBytes("backing up", unknownTotal)
+	report, err := backup.Take(ctx, c.Config, to, progress)
+	if _ = bar.Finish(); err != nil {
+		return explainRefusal(err)
+	}
+	secrets := "included: whoever can read this backup can read every object and key"
+	if !report.HasSecrets {
+		secrets = "left out: keep a copy of the master key, which a restored cluster needs"
+	}
+	rows := reportRows(report, secrets)
+	if len(report.Removed) > 0 {
+		rows = append(rows, row{"Removed", strings.Join(report.Removed, ", ")})
+	}
+	return c.print(report, rows...)
+}
+
+type restoreCommand struct {
+	From string `required:"" placeholder:"URL" help:"What howdah backup was given as --to."`
+	backup.RestoreConfig
+	archiveFlags
+	outputFlags
+}
+
+func (restoreCommand) Help() string {
+	return `If it is interrupted, run it again. Examples:
+
+	howdah restore --from file:///mnt/backups/howdah --data /srv/howdah
+	howdah restore --from s3://vault/howdah --backup 20260301T020000.000Z --data /srv/copy`
+}
+
+func (c restoreCommand) Run(ctx context.Context) error {
+	from, err := c.open(ctx, "from", c.From)
+	if err != nil {
+		return err
+	}
+	report, err := backup.Restore(ctx, c.RestoreConfig, from, func(total int64) backup.Progress {
+		_, progress := showBytes("restoring", total)
+		return progress
+	})
+	if err != nil {
+		return explainRefusal(err)
+	}
+	secrets := "restored"
+	if !report.HasSecrets {
+		secrets = "not in this backup: give up the master key with --master-key"
+	}
+	rows := append(reportRows(report, secrets), row{"Next", "start howdah up on " + c.Data + ", and check it with howdah fsck"})
+	if err := c.print(report, append(rows, lossRows(report.Losses)...)...); err != nil || len(report.Losses) == 0 {
+		return err
+	}
+	return errors.New("the backup lacked something, so deletion is paused until: howdah recovery resume")
+}

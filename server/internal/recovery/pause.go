@@ -1,0 +1,78 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/howdah-store/howdah/gen/control"
+	"github.com/howdah-store/howdah/gen/s3meta"
+)
+
+// ErrLapsed means that a pause ended before whoever relied on it was done.
+var ErrLapsed = errors.New("no pause holds, or its time has run out: a backup that relied on it is not consistent")
+
+// Pause holds back deletion, and changes to buckets and chunks, while other tools copy the cluster.
+func (c Cluster) Pause(ctx context.Context, lease time.Duration) error {
+	const reason = control.ControlPauseReasonOperator
+	if err := c.requireAllS3metas(ctx); err != nil {
+		return err
+	}
+	if err := control.New(c.Control).PauseDeletion(ctx, control.PauseDeletionParams{Lease: lease, Reason: reason}); err != nil {
+		return err
+	}
+	return c.PauseOperations(ctx, reason, &lease)
+}
+
+// Resume ends the pause that a recovery left, and that of Pause. It returns ErrLapsed if neither held.
+func (c Cluster) Resume(ctx context.Context) error {
+	if err := c.requireAllS3metas(ctx); err != nil {
+		return err
+	}
+	db := control.New(c.Control)
+	hadRecovered, err := db.ResumeDeletion(ctx, control.ControlPauseReasonRecovery)
+	if err != nil {
+		return err
+	}
+	hasHeld, err := db.ResumeDeletion(ctx, control.ControlPauseReasonOperator)
+	if err != nil {
+		return err
+	}
+	switch err := c.ResumeOperations(ctx, control.ControlPauseReasonOperator); {
+	case hadRecovered && (err == nil || errors.Is(err, ErrLapsed)):
+		return nil
+	case err == nil && !hasHeld:
+		return ErrLapsed
+	default:
+		return err
+	}
+}
+
+// PauseOperations returns once no operation of rule 17 is under way or half done. None begins until
+// the lease has run out; nil is for ever.
+func (c Cluster) PauseOperations(ctx context.Context, reason control.ControlPauseReason, lease *time.Duration) error {
+	return c.eachS3meta(func(db *s3meta.Queries) error {
+		if err := db.PauseOperations(ctx, s3meta.PauseOperationsParams{Lease: lease, Reason: string(reason)}); err != nil {
+			return err
+		}
+		resolved, err := db.ResolveTransactions(ctx)
+		if err == nil && resolved.Error != "" {
+			return errors.New(resolved.Error)
+		}
+		return err
+	})
+}
+
+// ResumeOperations undoes PauseOperations. It returns ErrLapsed if that had not held everywhere.
+func (c Cluster) ResumeOperations(ctx context.Context, reason control.ControlPauseReason) error {
+	haveHeld := true
+	err := c.eachS3meta(func(db *s3meta.Queries) error {
+		hasHeld, err := db.ResumeOperations(ctx, string(reason))
+		haveHeld = haveHeld && hasHeld
+		return err
+	})
+	if err == nil && !haveHeld {
+		return ErrLapsed
+	}
+	return err
+}
