@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/howdah-store/howdah/server/internal/disk"
 	"github.com/howdah-store/howdah/server/internal/id"
 	"github.com/howdah-store/howdah/server/internal/protocol"
 	"github.com/howdah-store/howdah/server/internal/remote"
@@ -70,7 +71,7 @@ type Queue struct {
 // Open loads the queue that an earlier process left in dir. The registerer may be nil.
 func Open(config Config, dir string, storage remote.Storage, validator Validator, metrics prometheus.Registerer) (*Queue, error) {
 	q := &Queue{
-		config: config, file: file{dir: dir}, storage: storage, validator: validator,
+		config: config, file: file{dir: dir, disk: disk.OS{}}, storage: storage, validator: validator,
 		wake: make(chan struct{}, 1), round: semaphore.NewWeighted(1),
 	}
 	entries, err := q.file.load()

@@ -9,13 +9,18 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+
+	"github.com/howdah-store/howdah/server/internal/disk"
 )
 
 const formatVersion = 1
 
 // file is the queue on disk. It is not synced: any earlier state of the queue is safe to act on, and
 // the checksum keeps a damaged one from naming the wrong object.
-type file struct{ dir string }
+type file struct {
+	dir  string
+	disk disk.FS
+}
 
 type envelope struct {
 	Version  int             `json:"version"`
@@ -58,8 +63,13 @@ func (f file) store(entries []entry) error {
 	if err := os.MkdirAll(f.dir, 0o700); err != nil {
 		return err
 	}
-	if err := os.WriteFile(f.path()+".new", raw, 0o600); err != nil {
+	next, err := f.disk.Create(f.path() + ".new")
+	if err != nil {
 		return err
 	}
-	return os.Rename(f.path()+".new", f.path())
+	_, err = next.Write(raw)
+	if err := errors.Join(err, next.Close()); err != nil {
+		return err
+	}
+	return f.disk.Rename(f.path()+".new", f.path())
 }

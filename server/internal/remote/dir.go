@@ -13,11 +13,11 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/howdah-store/howdah/server/internal/blob"
+	"github.com/howdah-store/howdah/server/internal/disk"
 )
 
 const (
@@ -26,26 +26,36 @@ const (
 
 	// renameAttempts bounds the race with other processes that remove a directory once it is empty.
 	renameAttempts = 8
+
+	dirMode = 0o700
+
+	// unsettled marks a new directory until the way to it is known to be durable. The mark is on the
+	// disk, since another process may upload there while the one that made it is slow, or dead.
+	unsettled = fs.ModeSticky
 )
 
 // Dir is remote storage in a directory, which several processes may share.
 type Dir struct {
 	root string
-
-	// tree keeps files out of a new directory until the way to that directory is durable.
-	tree sync.RWMutex
+	disk disk.FS
 }
 
 // NewDir opens the directory, and creates it if it is missing.
-func NewDir(root string) (*Dir, error) {
+func NewDir(root string) (*Dir, error) { return newDir(root, disk.OS{}) }
+
+func newDir(root string, on disk.FS) (*Dir, error) {
 	root, err := filepath.Abs(root)
+	d := &Dir{root: root, disk: on}
 	if err == nil {
-		err = makeDirs(filepath.Join(root, unfinishedDir))
+		err = d.makeDirs(filepath.Join(root, unfinishedDir))
+	}
+	if err == nil {
+		err = d.disk.SyncDir(filepath.Dir(root)) // Whoever made the root may not have lived to do this.
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open remote storage: %w", err)
 	}
-	return &Dir{root: root}, nil
+	return d, nil
 }
 
 // Path returns the directory.
@@ -58,7 +68,7 @@ func (d *Dir) Put(ctx context.Context, key string, body io.Reader, size int64) e
 		return err
 	}
 	unfinished := filepath.Join(d.root, unfinishedDir, rand.Text())
-	err = writeSynced(unfinished, body, size)
+	err = d.writeSynced(unfinished, body, size)
 	if err == nil {
 		err = ctx.Err()
 	}
@@ -68,7 +78,7 @@ func (d *Dir) Put(ctx context.Context, key string, body io.Reader, size int64) e
 	if err == nil {
 		return nil
 	}
-	_ = os.Remove(unfinished) // DropUnfinished is the second chance.
+	_ = d.disk.Remove(unfinished) // DropUnfinished is the second chance.
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		err = fmt.Errorf("%w: %w", blob.ErrNoSpace, err)
 	}
@@ -106,7 +116,7 @@ func (d *Dir) Delete(_ context.Context, keys []string) error {
 	for _, key := range keys {
 		name, err := d.locate(key)
 		if err == nil {
-			err = os.Remove(name)
+			err = d.disk.Remove(name)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			failed[key] = err
@@ -132,7 +142,7 @@ func (d *Dir) DropUnfinished(_ context.Context, before time.Time) error {
 	for _, entry := range entries {
 		info, err := entry.Info()
 		if err == nil && info.ModTime().Before(before) {
-			err = os.Remove(filepath.Join(dir, entry.Name()))
+			err = d.disk.Remove(filepath.Join(dir, entry.Name()))
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -150,39 +160,49 @@ func (d *Dir) locate(key string) (string, error) {
 
 func (d *Dir) publish(unfinished, target string) error {
 	for attempt := 1; ; attempt++ {
-		d.tree.RLock()
-		err := os.Rename(unfinished, target)
-		d.tree.RUnlock()
+		err := d.disk.Rename(unfinished, target)
 		if err == nil {
-			return syncDir(filepath.Dir(target))
+			return d.settle(filepath.Dir(target))
 		}
 		if !errors.Is(err, fs.ErrNotExist) || attempt == renameAttempts {
 			return err
 		}
-		d.tree.Lock()
-		err = makeDirs(filepath.Dir(target))
-		d.tree.Unlock()
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := d.makeDirs(filepath.Dir(target)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
+}
+
+// settle makes a directory's names durable, and the way to it.
+func (d *Dir) settle(dir string) error {
+	if err := d.disk.SyncDir(dir); err != nil || dir == d.root {
+		return err
+	}
+	info, err := os.Stat(dir)
+	if err != nil || info.Mode()&unsettled == 0 {
+		return err
+	}
+	if err := d.settle(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	return os.Chmod(dir, info.Mode()&^unsettled)
 }
 
 // prune removes dir and its parents as far as they are empty, and makes the removals durable.
 func (d *Dir) prune(dir string) error {
 	for ; dir != "."; dir = path.Dir(dir) {
-		if err := syscall.Rmdir(filepath.Join(d.root, dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := d.disk.RemoveDir(filepath.Join(d.root, dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
-	if err := syncDir(filepath.Join(d.root, dir)); !errors.Is(err, fs.ErrNotExist) {
+	if err := d.disk.SyncDir(filepath.Join(d.root, dir)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
-func writeSynced(name string, body io.Reader, size int64) error {
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+func (d *Dir) writeSynced(name string, body io.Reader, size int64) error {
+	file, err := d.disk.Create(name)
 	if err != nil {
 		return err
 	}
@@ -196,24 +216,16 @@ func writeSynced(name string, body io.Reader, size int64) error {
 	return errors.Join(err, file.Close())
 }
 
-// makeDirs is os.MkdirAll, made durable.
-func makeDirs(dir string) error {
-	err := os.Mkdir(dir, 0o700)
+// makeDirs is os.MkdirAll, made durable. It does not rely on settle, as some file systems keep no modes.
+func (d *Dir) makeDirs(dir string) error {
+	err := d.disk.Mkdir(dir, dirMode|unsettled)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = makeDirs(filepath.Dir(dir)); err == nil {
-			err = os.Mkdir(dir, 0o700)
+		if err = d.makeDirs(filepath.Dir(dir)); err == nil {
+			err = d.disk.Mkdir(dir, dirMode|unsettled)
 		}
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncDir(filepath.Dir(dir))
-}
-
-func syncDir(name string) error {
-	dir, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return d.disk.SyncDir(filepath.Dir(dir))
 }
