@@ -59,10 +59,12 @@ func decodeFooter(raw []byte) (Footer, error) {
 	d := decoder{rest: payload}
 	for len(d.rest) > 8 {
 		entry := Entry{Kind: Kind(d.fixed(1)), Position: d.position(), Slot: id.Slot(d.fixed(2)), Offset: offset}
-		entry.Length, entry.Size = int32(d.varint()&math.MaxInt32), int64(d.varint())
+		entry.Length, entry.Size = int32(d.upTo(math.MaxInt32)), int64(d.upTo(maxSize))
 		if entry.Kind == Large {
 			entry.Unique = d.fixed(8)
 		}
+		isOrdered := len(footer) == 0 || footer[len(footer)-1].Compare(entry.Position) < 0
+		d.failed = d.failed || !isOrdered || entry.Kind != Small && entry.Kind != Large
 		footer = append(footer, entry)
 		offset += int64(entry.Length)
 	}

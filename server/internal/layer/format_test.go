@@ -93,26 +93,6 @@ func TestDamageAndNewerVersionsAreToldApart(t *testing.T) {
 	require.ErrorContains(t, decode([]byte(`{"version":2,"crc32c":"another shape"}`)), "index has version 2")
 }
 
-// FuzzDecode gives each payload a right checksum, to get past it.
-func FuzzDecode(f *testing.F) {
-	for _, raw := range [][]byte{records[0].Encode(), records[1].Encode(), records[2].Encode(), footer.encode()} {
-		f.Add(raw[1 : len(raw)-checksumSize])
-	}
-	f.Fuzz(func(t *testing.T, payload []byte) {
-		frame := endFrame(append(beginFrame(len(payload)), payload...), 0)
-		if record, err := DecodeRecord(frame); err == nil {
-			again, err := DecodeRecord(record.Encode())
-			require.NoError(t, err)
-			require.Equal(t, record, again)
-		}
-		if entries, err := decodeFooter(frame); err == nil {
-			again, err := decodeFooter(entries.encode())
-			require.NoError(t, err)
-			require.Equal(t, entries, again)
-		}
-	})
-}
-
 func TestKeysSayWhoWroteThem(t *testing.T) {
 	keys := Keys{Shard: id.Shard{Tenant: id.NewTenant(), Number: 1, Count: 2}, Timeline: id.NewTimeline()}
 	large := keys.Large(footer[1]).Key

@@ -33,6 +33,9 @@ const version = 1
 const (
 	checksumSize  = 4
 	frameOverhead = 1 + checksumSize
+
+	// maxSize is far above any blob, and far enough below 2⁶³ that no offset overflows.
+	maxSize = 1 << 50
 )
 
 // ErrNewerFormat means that a later release of Howdah wrote the data.
@@ -87,6 +90,13 @@ func (d *decoder) fixed(width uint64) (value uint64) {
 	for _, b := range d.bytes(width) {
 		value = value<<8 | uint64(b)
 	}
+	return value
+}
+
+// upTo reads a varint that may not exceed the limit.
+func (d *decoder) upTo(limit uint64) uint64 {
+	value := d.varint()
+	d.failed = d.failed || value > limit
 	return value
 }
 

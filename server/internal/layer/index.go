@@ -80,10 +80,34 @@ func (i Index) Files() map[string]File {
 }
 
 // Encode returns the stored form.
-func (i Index) Encode() ([]byte, error) { return encodeDocument(i) }
+func (i Index) Encode() ([]byte, error) {
+	if err := i.check(); err != nil {
+		return nil, err
+	}
+	return encodeDocument(i)
+}
 
 // DecodeIndex checks and reads the stored form.
-func DecodeIndex(raw []byte) (Index, error) { return decodeDocument[Index]("index", raw) }
+func DecodeIndex(raw []byte) (Index, error) {
+	index, err := decodeDocument[Index]("index", raw)
+	if err != nil {
+		return Index{}, err
+	}
+	return index, index.check()
+}
+
+// check refuses what readers rely on never meeting, whatever the checksum says.
+func (i Index) check() error {
+	var covered id.LSN
+	for _, l := range i.Layers {
+		inOrder := covered < l.First && l.First <= l.Last && l.Last <= i.LSN
+		if !inOrder || l.RecordBytes < 0 || l.Size < l.RecordBytes || l.DeadList.Size < 0 {
+			return corrupt("the index's entry for " + l.Key)
+		}
+		covered = l.Last
+	}
+	return nil
+}
 
 // Heatmap lists the files that a secondary should keep on its disk.
 type Heatmap struct {

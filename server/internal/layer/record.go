@@ -3,6 +3,7 @@ package layer
 import (
 	"cmp"
 	"encoding/binary"
+	"math"
 	"time"
 
 	"github.com/howdah-store/howdah/server/internal/blob"
@@ -38,7 +39,7 @@ func (p Position) appendTo(raw []byte) []byte {
 }
 
 func (d *decoder) position() Position {
-	return Position{LSN: id.LSN(d.varint()), Generation: id.Generation(d.varint())}
+	return Position{LSN: id.LSN(d.varint()), Generation: id.Generation(d.upTo(math.MaxUint32))}
 }
 
 // Record is one entry of the log.
@@ -94,7 +95,7 @@ func DecodeRecord(raw []byte) (Record, error) {
 	case Small:
 		record.Data = d.rest
 	case Large:
-		record.Unique, record.Size = d.fixed(8), int64(d.varint())
+		record.Unique, record.Size = d.fixed(8), int64(d.upTo(maxSize))
 	case Tombstone:
 		record.Target = d.position()
 	default:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -75,7 +76,7 @@ func (c Contents) Find(at Position) (int, bool) {
 
 // Live returns the entries that are not deleted.
 func (c Contents) Live() Footer {
-	live := make(Footer, 0, c.Layer.Live.Blobs)
+	live := make(Footer, 0, len(c.Footer))
 	for number, entry := range c.Footer {
 		if !c.Dead.Has(number) {
 			live = append(live, entry)
@@ -111,10 +112,13 @@ func (s *Store) Record(ctx context.Context, layer Layer, entry Entry) (record Re
 
 func decodeEntry(entry Entry, raw []byte) (Record, error) {
 	record, err := DecodeRecord(raw)
-	if err == nil && record.Position != entry.Position {
+	if err != nil {
+		return Record{}, err
+	}
+	if entry.Offset = 0; record.Entry(len(raw)) != entry {
 		return Record{}, corrupt("misplaced record")
 	}
-	return record, err
+	return record, nil
 }
 
 // Scan reads some entries of a layer, in order, with one request. What it passes to visit is only
@@ -137,8 +141,8 @@ func (s *Store) Scan(ctx context.Context, layer Layer, entries Footer, visit fun
 			if _, err := buffered.Discard(int(entry.Offset - at)); err != nil {
 				return cutShort(err)
 			}
-			raw, at = append(raw[:0], make([]byte, entry.Length)...), entry.Offset+int64(entry.Length)
-			if err := readFull(buffered, raw); err != nil {
+			at = entry.Offset + int64(entry.Length)
+			if raw, err = readExactly(buffered, raw[:0], int64(entry.Length)); err != nil {
 				return err
 			}
 			record, err := decodeEntry(entry, raw)
@@ -160,8 +164,8 @@ func (s *Store) read(ctx context.Context, file File, offset, length int64, decod
 			return err
 		}
 		defer body.Close()
-		raw := make([]byte, length)
-		if err := readFull(body, raw); err != nil {
+		raw, err := readExactly(body, nil, length)
+		if err != nil {
 			return err
 		}
 		return decode(raw)
@@ -179,6 +183,19 @@ func (s *Store) checked(file File, read func() error) error {
 		return fmt.Errorf("read %s: %w", file.Key, err)
 	}
 	return nil
+}
+
+// readExactly fills an empty buffer to the length. It grows only as bytes arrive, so that a wrong
+// length costs no memory.
+func readExactly(body io.Reader, buffer []byte, length int64) ([]byte, error) {
+	for filled := 0; int64(filled) < length; filled = len(buffer) {
+		more := int(min(length-int64(filled), int64(max(filled, bufferSize))))
+		buffer = slices.Grow(buffer, more)[:filled+more]
+		if err := readFull(body, buffer[filled:]); err != nil {
+			return nil, err
+		}
+	}
+	return buffer, nil
 }
 
 func readFull(body io.Reader, into []byte) error {
