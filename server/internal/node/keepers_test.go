@@ -61,6 +61,21 @@ func TestWithoutAMajorityNothingIsAcknowledged(t *testing.T) {
 	require.EqualValues(t, 2, p.put(small)[0].ID.Generation, "waiting for keepers costs no generation")
 }
 
+func TestAFenceWaitsForAnAppendUnderWay(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	c.first()
+	k := c.keepers[0]
+	appending, err := k.Pool.Begin(t.Context())
+	require.NoError(t, err)
+	defer appending.Rollback(t.Context())
+	_, err = appending.Exec(t.Context(), "SELECT keeper.append(identity, tenant_shard_id, timeline_id, 1, '{1}', '{body}') FROM keeper.timelines")
+	require.NoError(t, err)
+
+	_, err = k.Pool.Exec(t.Context(), "SET lock_timeout = '10ms'; SELECT keeper.fence(identity, tenant_shard_id, timeline_id, 2) FROM keeper.timelines")
+	require.ErrorContains(t, err, "lock timeout", "the read that follows the fence would miss an acknowledged record")
+}
+
 func TestRecoveredRecordsMayShareAnLSN(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3)

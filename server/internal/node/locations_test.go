@@ -227,6 +227,8 @@ func TestSplit(t *testing.T) {
 
 	_, err := p.Split(t.Context(), c.shard, protocol.ShardSplit{NewShardCount: 3})
 	require.ErrorContains(t, err, "power of two")
+	_, err = p.Split(t.Context(), c.shard, protocol.ShardSplit{NewShardCount: 4, Generation: new(c.generation() + 1)})
+	requireStatus(t, http.StatusConflict, err)
 	_, err = p.Split(t.Context(), c.shard, protocol.ShardSplit{NewShardCount: 4})
 	require.NoError(t, err)
 	_, err = p.tryPut(small)

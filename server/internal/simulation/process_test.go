@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"testing/synctest"
 	"time"
@@ -123,11 +124,12 @@ func (s *simulation) crashAll() {
 func (s *simulation) restart() {
 	p := pick(s, s.processes)
 	s.tally["crashes"]++
-	s.crash(p)
-	if s.percent(20) {
-		p.dir = s.t.TempDir()
+	dir := s.t.TempDir()
+	if s.percent(80) { // A copy, since the process goes on writing to its disk while it stops.
+		require.NoError(s.t, os.CopyFS(dir, os.DirFS(p.dir)))
 	}
-	s.launch(p.ID(), p.dir)
+	s.crash(p)
+	s.launch(p.ID(), dir)
 }
 
 // duplicate starts a node again while it still runs.
