@@ -73,6 +73,19 @@ $$;
 
 COMMENT ON FUNCTION s3._for_reading IS 'The cluster for a read-only call of this session.';
 
+CREATE FUNCTION s3._address(conninfo text) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT CASE
+        WHEN conninfo !~ '^postgres(ql)?://' THEN 'tcp_user_timeout=15000 ' || conninfo
+        ELSE format('%s?tcp_user_timeout=15000&user=%s%s', split_part(conninfo, '?', 1),
+            coalesce(substring(conninfo FROM '^[^/]*//([^:@/?]+)[^@/?]*@'), current_user), '&' || substring(conninfo FROM '\?(.+)'))
+    END
+$$;
+
+COMMENT ON FUNCTION s3._address IS
+'A connection string as PL/Proxy needs it. It appends " user=..." to one that lacks those letters, which
+breaks a URL, and has no timeout for a host that has vanished. The string''s own settings come last, and win.';
+
 CREATE FUNCTION s3._s3dbs() RETURNS TABLE (number integer, conninfo text, replica_conninfo text)
 LANGUAGE plproxy AS $$
     CLUSTER s3._for_reading('s3meta'); RUN ON 0; TARGET s3meta.list_s3dbs;
@@ -85,7 +98,7 @@ LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM s3._s3meta_count();
     RETURN QUERY
-    SELECT coalesce(CASE WHEN cluster_name LIKE '%\_ro' THEN member.replica_conninfo END, member.conninfo)
+    SELECT s3._address(coalesce(CASE WHEN cluster_name LIKE '%\_ro' THEN member.replica_conninfo END, member.conninfo))
     FROM (
         SELECT m.number, m.conninfo, m.replica_conninfo FROM s3.s3metas m WHERE starts_with(cluster_name, 's3meta')
         UNION ALL
@@ -121,21 +134,21 @@ COMMENT ON FUNCTION s3._locate_key IS 'The connection string of the s3db that ho
 
 CREATE FUNCTION s3._primary_of(bucket_id bigint, key text) RETURNS text
 LANGUAGE sql AS $$
-    SELECT s3._locate_key(bucket_id, key, false)
+    SELECT s3._address(s3._locate_key(bucket_id, key, false))
 $$;
 
 COMMENT ON FUNCTION s3._primary_of IS 'Where a write of the key goes.';
 
 CREATE FUNCTION s3._primary_of_first(bucket_id bigint, keys text[]) RETURNS text
 LANGUAGE sql AS $$
-    SELECT s3._locate_key(bucket_id, coalesce(keys[1], ''), false)
+    SELECT s3._primary_of(bucket_id, coalesce(keys[1], ''))
 $$;
 
 COMMENT ON FUNCTION s3._primary_of_first IS 'Where a batch goes. Keys that live elsewhere come back as wrong_s3db.';
 
 CREATE FUNCTION s3._reader_of(bucket_id bigint, key text) RETURNS text
 LANGUAGE sql AS $$
-    SELECT s3._locate_key(bucket_id, key, s3._wants_replicas())
+    SELECT s3._address(s3._locate_key(bucket_id, key, s3._wants_replicas()))
 $$;
 
 COMMENT ON FUNCTION s3._reader_of IS 'Where a read of the key goes.';

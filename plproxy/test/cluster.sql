@@ -55,6 +55,12 @@ SELECT is_empty('TABLE s3.open_transactions', 'until the resolver has run');
 SELECT s3.remove_s3db(7);
 SELECT is(ARRAY(SELECT s3db FROM s3.queues), '{1,2}', 'a removed s3db is no longer asked');
 
+SELECT is(s3._address(given), wanted, given) FROM (VALUES
+    ('host=a user=b', 'tcp_user_timeout=15000 host=a user=b'),
+    ('postgres://b%40c:secret@a:5433,z/db', 'postgres://b%40c:secret@a:5433,z/db?tcp_user_timeout=15000&user=b%40c'),
+    ('postgresql://a/db?user=b&sslmode=require', 'postgresql://a/db?tcp_user_timeout=15000&user=postgres&user=b&sslmode=require')
+) addresses (given, wanted);
+
 SET ROLE howdah_reader;
 SELECT lives_ok(statement, 'a reader may: ' || statement) FROM unnest(ARRAY[
     $$ SELECT s3.list_objects('bucket-1'), s3.du('bucket-1'), s3.object_info('bucket-1', 'key'), s3.largest() $$,
