@@ -18,7 +18,7 @@ BEGIN
     SELECT d.* INTO s3db FROM s3meta.s3dbs d WHERE d.number = _s3db.number;
     IF NOT FOUND THEN
         RAISE 's3db % is not registered', number
-            USING ERRCODE = 'ZH001', HINT = 'howdah s3db list and the view s3meta.balance show them.';
+            USING ERRCODE = 'ZH001', HINT = 'See howdah s3db list, or the view s3meta.balance.';
     END IF;
     RETURN s3db;
 END $$;

@@ -57,6 +57,9 @@ CREATE FUNCTION s3meta.drain_s3db(number integer, is_draining boolean DEFAULT tr
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM s3meta._s3db(number);
+    IF is_draining IS NULL THEN
+        RAISE 'is_draining is null' USING ERRCODE = 'ZH002', HINT = 'Pass true to drain, or false to end a drain.';
+    END IF;
     UPDATE s3meta.s3dbs d SET is_draining = drain_s3db.is_draining WHERE d.number = drain_s3db.number;
 END $$;
 

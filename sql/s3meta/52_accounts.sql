@@ -118,7 +118,7 @@ DECLARE
 BEGIN
     -- An older snapshot could miss a bucket.
     IF current_setting('transaction_isolation') <> 'read committed' THEN
-        RAISE 'an account can be deleted only at READ COMMITTED' USING ERRCODE = 'ZH004';
+        RAISE 'an account can be deleted only at READ COMMITTED' USING ERRCODE = 'ZH004', HINT = 'Leave the transaction block.';
     END IF;
     UPDATE s3meta.accounts a SET state = 'deleting' WHERE a.id = doomed;
 

@@ -50,7 +50,7 @@ BEGIN
         RAISE 'access key % is not valid', to_json(access_key)
             USING ERRCODE = 'ZH002', HINT = 'Use 1 to 128 letters, digits and . _ @ + -';
     ELSIF length(description) > max_description THEN
-        RAISE 'the description is longer than % characters', max_description USING ERRCODE = 'ZH002';
+        RAISE 'the description is longer than % characters', max_description USING ERRCODE = 'ZH002', HINT = 'Shorten it.';
     ELSIF expires_at <= now() THEN
         RAISE 'the expiry % has already passed', expires_at USING ERRCODE = 'ZH002', HINT = 'Give a later one, or none.';
     END IF;

@@ -14,7 +14,7 @@ BEGIN
     ON CONFLICT (bucket_id) DO UPDATE SET bucket_id = excluded.bucket_id
     RETURNING * INTO settings;
     IF NOT FOUND THEN
-        RAISE 'bucket % does not exist', bucket USING ERRCODE = 'ZH101';
+        RAISE 'bucket % does not exist', bucket USING ERRCODE = 'ZH101', HINT = 'Check its name, or create it.';
     END IF;
     PERFORM s3meta._bucket_changed(settings.bucket_id);
     RETURN settings;
@@ -67,7 +67,7 @@ BEGIN
     ELSIF settings.block_public_acls AND s3meta._grants_are_public(grants) THEN
         RAISE 'bucket % blocks public ACLs', bucket USING ERRCODE = 'ZH107', HINT = 'Turn off BlockPublicAcls first.';
     ELSIF cardinality(grants) > max_grants OR array_position(grants, NULL) IS NOT NULL THEN
-        RAISE 'an ACL is a list of at most % grants', max_grants USING ERRCODE = 'ZH002';
+        RAISE 'an ACL is a list of at most % grants', max_grants USING ERRCODE = 'ZH002', HINT = 'A policy can name more.';
     END IF;
     UPDATE s3meta.bucket_access a SET grants = set_bucket_acl.grants::s3meta.acl_grant[]
     WHERE a.bucket_id = settings.bucket_id;
@@ -176,7 +176,7 @@ DECLARE
     bad_key text;
 BEGIN
     IF cardinality(keys) > max_tags THEN
-        RAISE 'a bucket has at most % tags', max_tags USING ERRCODE = 'ZH109';
+        RAISE 'a bucket has at most % tags', max_tags USING ERRCODE = 'ZH109', HINT = 'Leave some out.';
     END IF;
     SELECT t.key INTO bad_key FROM unnest(keys, "values") t (key, value) GROUP BY t.key
     HAVING count(*) > 1 OR bool_and(length(t.key) BETWEEN 1 AND 128 AND length(t.value) <= 256

@@ -51,7 +51,7 @@ BEGIN
     WHERE k.bucket_id = ensure_bucket_key.bucket_id AND k.made_under = master_prefix;
     RETURN sealed;
 EXCEPTION WHEN foreign_key_violation THEN
-    RAISE 'the bucket has been deleted' USING ERRCODE = 'ZH101';
+    RAISE 'the bucket has been deleted' USING ERRCODE = 'ZH101', HINT = 'Create it again.';
 END $$;
 
 COMMENT ON FUNCTION s3meta.ensure_bucket_key IS

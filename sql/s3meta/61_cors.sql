@@ -22,7 +22,7 @@ DECLARE
     END;
 BEGIN
     IF fault IS NOT NULL THEN
-        RAISE 'CORS rule % is not valid: %', number, fault USING ERRCODE = 'ZH108';
+        RAISE 'CORS rule % is not valid: %', number, fault USING ERRCODE = 'ZH108', HINT = 'Correct or remove it.';
     END IF;
     INSERT INTO s3meta.cors_rules (bucket_id, number, id, origins, methods, headers, expose_headers, max_age_seconds)
     VALUES (locked_id, number, id, origins, methods, coalesce(headers, '{}'), coalesce(expose_headers, '{}'), max_age_seconds);

@@ -47,7 +47,7 @@ BEGIN
         expire_days, expire_on, expire_lone_markers, noncurrent_days, keep_noncurrent, abort_upload_days);
     fault := s3meta._lifecycle_rule_fault(rule);
     IF fault IS NOT NULL THEN
-        RAISE 'lifecycle rule % is not valid: %', rule.number, fault USING ERRCODE = 'ZH002';
+        RAISE 'lifecycle rule % is not valid: %', rule.number, fault USING ERRCODE = 'ZH002', HINT = 'Correct or remove it.';
     END IF;
     -- Only And can spell more than one test, and only Filter one that is not a prefix.
     IF num_nonnulls(prefix, larger_than, smaller_than) + coalesce(cardinality(akeys(tags)), 0) > 1 THEN

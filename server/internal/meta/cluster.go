@@ -32,7 +32,9 @@ type Config struct {
 	Route       string   `enum:"direct,router" default:"direct" help:"How calls reach the s3dbs: direct, or through the router database."`
 	Router      string   `placeholder:"CONNINFO" help:"The router database, for --route=router."`
 	Connections int32    `name:"meta-connections" default:"16" help:"The most connections to each metadata database."`
-	OwnerRole   string   `name:"s3meta-owner" placeholder:"ROLE" help:"The role that rebuilds s3meta's indexes, if not the one in --s3meta."`
+
+	// Owners are the s3metas again, as the role that owns them. Only the robot that rebuilds indexes needs them.
+	Owners []string `kong:"-"`
 }
 
 // Cluster is a process's connections to the s3metas and s3dbs. It is safe for concurrent use.
@@ -51,6 +53,9 @@ func Open(ctx context.Context, config Config) (*Cluster, error) {
 	}
 	if config.Route == "router" && config.Router == "" {
 		return nil, errors.New("--route=router needs --router")
+	}
+	if len(config.Owners) > 0 && len(config.Owners) != len(config.S3metas) {
+		return nil, errors.New("give one --s3meta-owner for each --s3meta, in the same order, or none")
 	}
 	c := &Cluster{config: config, buckets: newBucketCache()}
 	for i, conninfo := range config.S3metas {

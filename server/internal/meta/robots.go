@@ -3,6 +3,8 @@ package meta
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -69,11 +71,11 @@ func (c *Cluster) rebuildIndexes(ctx context.Context, pool *pgxpool.Pool) (done 
 	if err != nil || len(names) == 0 {
 		return 0, err
 	}
-	asOwner := pool.Config().ConnConfig
-	if c.config.OwnerRole != "" {
-		asOwner.User = c.config.OwnerRole
+	if len(c.config.Owners) == 0 {
+		return 0, fmt.Errorf("index %s is bloated, and only its owner can rebuild it: "+
+			"give the controller --s3meta-owner, or run REINDEX INDEX CONCURRENTLY s3meta.%[1]s", names[0])
 	}
-	conn, err := pgx.ConnectConfig(ctx, asOwner)
+	conn, err := pgx.Connect(ctx, c.config.Owners[slices.Index(c.s3metas, pool)])
 	if err != nil {
 		return 0, err
 	}

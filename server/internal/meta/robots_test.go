@@ -13,15 +13,20 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/howdah-store/howdah/server/internal/meta"
 	"github.com/howdah-store/howdah/server/internal/metatest"
 	"github.com/howdah-store/howdah/server/internal/robot"
 )
 
+func findRobot(cluster *meta.Cluster, name string) robot.Robot {
+	robots := cluster.Robots()
+	return robots[slices.IndexFunc(robots, func(r robot.Robot) bool { return r.Name == name })]
+}
+
 // runTwice runs a robot as two leaders would.
 func runTwice(t *testing.T, cluster *metatest.Cluster, name string) {
 	t.Helper()
-	robots := cluster.Robots()
-	named := robots[slices.IndexFunc(robots, func(r robot.Robot) bool { return r.Name == name })]
+	named := findRobot(cluster.Cluster, name)
 	var leaders errgroup.Group
 	for range 2 {
 		leaders.Go(func() error { _, err := named.Run(t.Context()); return err })
@@ -67,6 +72,12 @@ func TestBloatedIndexIsRebuilt(t *testing.T) {
 		CREATE INDEX chunks_pkey_ccnew ON s3meta.chunks (s3db)`)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"chunks_pkey"}, column[string](t, s3meta, "SELECT s3meta.bloated_indexes()"))
+
+	withoutOwner, err := meta.Open(t.Context(), meta.Config{S3metas: []string{metatest.AsService(cluster.S3metaDBs[0])}})
+	require.NoError(t, err)
+	defer withoutOwner.Close()
+	_, err = findRobot(withoutOwner, "rebuild_indexes").Run(t.Context())
+	require.ErrorContains(t, err, "REINDEX INDEX CONCURRENTLY s3meta.chunks_pkey")
 
 	runTwice(t, cluster, "rebuild_indexes")
 	assert.Empty(t, column[string](t, s3meta, "SELECT s3meta.bloated_indexes()"))

@@ -40,11 +40,11 @@ func New(t testing.TB, shape Shape) *Cluster {
 		newDatabase = shape.Server.New
 	}
 	c := &Cluster{}
-	config := meta.Config{Route: cmp.Or(shape.Route, "direct"), OwnerRole: "postgres"}
+	config := meta.Config{Route: cmp.Or(shape.Route, "direct")}
 	for range shape.S3metas {
 		s3meta := newDatabase(t, schema.S3Meta)
 		c.S3metaDBs = append(c.S3metaDBs, s3meta)
-		config.S3metas = append(config.S3metas, AsService(s3meta))
+		config.S3metas, config.Owners = append(config.S3metas, AsService(s3meta)), append(config.Owners, s3meta.ConnString)
 	}
 	s3dbs := make([]*pgtest.Database, shape.S3dbs)
 	for i := range s3dbs {

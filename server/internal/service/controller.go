@@ -40,7 +40,7 @@ type ControllerConfig struct {
 	Control   string    `required:"" placeholder:"CONNINFO" help:"The control database."`
 	S3metas   []string  `name:"s3meta" sep:"none" placeholder:"CONNINFO" help:"An s3meta database; repeat the flag for several. Without any, there are no accounts and no robots."`
 	Router    string    `placeholder:"CONNINFO" help:"A router database, to be told where the s3metas are."`
-	OwnerRole string    `name:"s3meta-owner" placeholder:"ROLE" help:"The role that rebuilds s3meta's indexes, if not the one in --s3meta."`
+	Owners    []string  `name:"s3meta-owner" sep:"none" placeholder:"CONNINFO" help:"Each --s3meta again, as its owner, to rebuild bloated indexes. Without it, howdah status warns of them."`
 	KeeperURL string    `placeholder:"URL" help:"User, password and TLS settings for all keepers, as a postgres:// URL."`
 	PublicURL PublicURL `placeholder:"URL" help:"The S3 endpoint as browsers reach it, for the console's transfers and share links."`
 
@@ -86,7 +86,7 @@ func RunController(ctx context.Context, config ControllerConfig) error {
 			return err
 		}
 		if len(config.S3metas) > 0 {
-			metadata, err := s.JoinMetadata(ctx, meta.Config{S3metas: config.S3metas, Router: config.Router, OwnerRole: config.OwnerRole}, config.Secrets)
+			metadata, err := s.JoinMetadata(ctx, meta.Config{S3metas: config.S3metas, Router: config.Router, Owners: config.Owners}, config.Secrets)
 			if err != nil {
 				return err
 			}

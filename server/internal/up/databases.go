@@ -100,9 +100,10 @@ func (c *cluster) installDatabases(ctx context.Context) error {
 // openMetadata tells the databases where each other are. It does so at every start, because the
 // socket moves with the data directory.
 func (c *cluster) openMetadata(ctx context.Context) (err error) {
+	s3meta := datadir.Database{Kind: schema.S3Meta}
 	config := meta.Config{
-		S3metas: []string{c.connString(datadir.Database{Kind: schema.S3Meta})},
-		Route:   c.config.Route, Connections: metaConnections, OwnerRole: postgres.Superuser,
+		S3metas: []string{c.connString(s3meta)}, Owners: []string{c.postgres.ConnString(s3meta.Name())},
+		Route: c.config.Route, Connections: metaConnections,
 	}
 	if c.hasRouter {
 		config.Router = c.connString(datadir.Database{Kind: schema.Router})

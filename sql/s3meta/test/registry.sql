@@ -14,6 +14,7 @@ SELECT is(pg_temp.refusal(statement), code, reason) FROM (VALUES
     (format('SELECT s3meta.add_s3db(3, %L)', :'first'), 'ZH003', 'a database keeps its number'),
     (format('SELECT s3meta.add_s3db(1, %L)', :'s3db3'), 'ZH003', 'and a number its database'),
     ('SELECT s3meta.drain_s3db(3)', 'ZH001', 'only a registered one is drained'),
+    ('SELECT s3meta.drain_s3db(2, NULL)', 'ZH002', 'or not drained'),
     ('SELECT s3meta.remove_s3db(2)', 'ZH003', 'and only a draining one removed')
 ) refused (statement, code, reason);
 SELECT is(ARRAY(SELECT conninfo FROM s3meta.list_s3dbs()), ARRAY[:'first', :'second'], 'a refusal changes nothing');
