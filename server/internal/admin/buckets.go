@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -14,6 +16,8 @@ import (
 	"github.com/howdah-store/howdah/server/internal/httpapi"
 	"github.com/howdah-store/howdah/server/internal/id"
 	"github.com/howdah-store/howdah/server/internal/meta"
+	"github.com/howdah-store/howdah/server/internal/protocol"
+	"github.com/howdah-store/howdah/server/internal/s3err"
 )
 
 // Bucket is a bucket with its usage, which includes old versions and is a few seconds old.
@@ -34,13 +38,21 @@ type NewBucket struct {
 	ObjectLock bool   `json:"object_lock"`
 }
 
+func (a API) bucket(ctx context.Context, name string) (*meta.Bucket, error) {
+	bucket, err := a.Cluster.Bucket(ctx, name)
+	if errors.Is(err, s3err.NoSuchBucket) {
+		return nil, protocol.Errorf(http.StatusNotFound, "bucket %q does not exist. See howdah bucket list.", name)
+	}
+	return bucket, err
+}
+
 func (a API) withBucket(handle func(echo.Context, *meta.Bucket) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		name, err := httpapi.Param(c, "name", url.PathUnescape)
 		if err != nil {
 			return err
 		}
-		bucket, err := a.Cluster.Bucket(c.Request().Context(), name)
+		bucket, err := a.bucket(c.Request().Context(), name)
 		if err != nil {
 			return err
 		}

@@ -37,7 +37,7 @@ type Move struct {
 func (a API) listChunks(c echo.Context) error {
 	ctx, bucket := c.Request().Context(), c.QueryParam("bucket")
 	if bucket != "" {
-		if _, err := a.Cluster.Bucket(ctx, bucket); err != nil {
+		if _, err := a.bucket(ctx, bucket); err != nil {
 			return err
 		}
 	}

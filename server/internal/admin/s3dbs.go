@@ -116,7 +116,7 @@ func (a API) addS3db(c echo.Context, number int32) error {
 	})
 	// Why a server does not answer is kept from S3 clients, but is what an operator needs.
 	if raised, ok := errors.AsType[*pgconn.PgError](err); ok && raised.Detail != "" && sqlstate.Is(err, sqlstate.Unavailable) {
-		raised.Message += ": " + raised.Detail
+		raised.Message += " (" + raised.Detail + ")"
 	}
 	return done(c, err)
 }

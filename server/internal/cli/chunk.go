@@ -80,7 +80,7 @@ func (c chunkMergeCommand) Run(ctx context.Context) error { return c.change(ctx,
 
 type chunkMoveCommand struct {
 	Bucket string `arg:"" help:"The bucket's name."`
-	Key    string `arg:"" help:"Any key of the chunk; '' is in the first."`
+	Key    string `arg:"" help:"Any key of the chunk. The empty one is in the first."`
 	To     int32  `required:"" placeholder:"S3DB" help:"The number of the s3db to move it to."`
 	apiFlags
 }

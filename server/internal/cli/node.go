@@ -25,7 +25,7 @@ type nodeCommand struct {
 }
 
 func (nodeCommand) Help() string {
-	return `To restart node 2 without a pause in its requests:
+	return `For the flags that run a node, see howdah node serve --help. To restart node 2 without a pause in its requests:
 
 	howdah node drain 2
 	systemctl restart howdah-node
@@ -68,13 +68,14 @@ type nodeOperation struct {
 // run starts the operation and follows it while the node has the policy. Then judge says whether it worked.
 func (o nodeOperation) run(ctx context.Context, route string, policy control.ControlNodeScheduling, judge func(admin.Node) error) error {
 	before, err := o.node(ctx, o.ID)
+	if err == nil && before.Scheduling != policy { // Otherwise an earlier command began it.
+		err = o.call(ctx, http.MethodPut, nodePath(o.ID)+route, nil, nil)
+	}
+	if protocol.IsStatus(err, http.StatusPreconditionFailed) && before.Scheduling != control.ControlNodeSchedulingActive {
+		return fmt.Errorf("%w (howdah node resume %d)", err, o.ID)
+	}
 	if err != nil {
 		return err
-	}
-	if before.Scheduling != policy { // Otherwise an earlier command began it.
-		if err := o.call(ctx, http.MethodPut, nodePath(o.ID)+route, nil, nil); err != nil {
-			return err
-		}
 	}
 	err = o.follow(ctx, string(policy), func() (progress, error) {
 		now, err := o.node(ctx, o.ID)

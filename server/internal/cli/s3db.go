@@ -70,7 +70,7 @@ func (c s3dbListCommand) Run(ctx context.Context) error { return c.printS3dbs(ct
 type s3dbAddCommand struct {
 	Number   int32   `arg:"" help:"Its number, from 1."`
 	Conninfo string  `arg:"" help:"How s3metas, gateways and the router all reach it, as howdah_service."`
-	Replica  *string `placeholder:"CONNINFO" help:"A replica for the router's read-only calls; '' removes it."`
+	Replica  *string `placeholder:"CONNINFO" help:"A replica for the router's read-only calls. An empty one removes it."`
 	apiFlags
 }
 
