@@ -36,8 +36,14 @@ WHERE m.state = 'active' AND m.keeper_ids && failing.ids
     AND 2 * cardinality(control._without(m.keeper_ids, failing.ids)) <= cardinality(m.keeper_ids)
 HAVING count(*) > 0
 UNION ALL
-SELECT 'warning', format('%s shards lack a node or a secondary, such as %s', count(*), min(s.id)), 'Add a node, or bring one back.'
-FROM control.tenant_shards s WHERE s.unplaced HAVING count(*) > 0
+SELECT 'failure', format('%s shards have no node, such as %s', count(*), min(s.id)), 'Add a node, or bring one back.'
+FROM control.tenant_shards s JOIN control._gaps g ON g.shard_id = s.id
+WHERE s.unplaced AND g.attachments > 0 HAVING count(*) > 0
+UNION ALL
+-- A cluster of one node is meant to have no secondaries.
+SELECT 'warning', format('%s shards lack a secondary, such as %s', count(*), min(s.id)), 'Add a node, or bring one back.'
+FROM control.tenant_shards s JOIN control._gaps g ON g.shard_id = s.id
+WHERE s.unplaced AND g.attachments = 0 AND (SELECT count(*) FROM control.nodes n WHERE NOT n.deleted) > 1 HAVING count(*) > 0
 UNION ALL
 SELECT 'failure', format('scrub found %s shards damaged, such as %s', count(*), min(s.id)), 'See which objects with: howdah fsck'
 FROM control.tenant_shards s WHERE NOT s.healthy HAVING count(*) > 0

@@ -1,0 +1,26 @@
+BEGIN;
+\ir fixtures.psql
+SELECT no_plan();
+
+CREATE FUNCTION pg_temp.problems() RETURNS text LANGUAGE sql AS $$
+    SELECT string_agg(severity || ': ' || split_part(problem, ', such as', 1), '; ' ORDER BY severity, problem COLLATE "C") FROM control.problems
+$$;
+
+SELECT is(pg_temp.problems(), 'failure: 0 keepers take timelines, and a new one needs 3; failure: no node is active', 'an empty cell lacks both');
+SELECT pg_temp.add_keeper(n, 'zone' || n) FROM generate_series(1, 3) n;
+SELECT pg_temp.add_nodes('a'), control.configure_node(1, scheduling => 'Pause');
+SELECT count(*) FROM control.create_tenant(pg_temp.tenant(1), secondaries => 1);
+SELECT is(pg_temp.problems(), 'failure: 1 shards have no node', 'a shard needs a node');
+SELECT control.configure_node(1, scheduling => 'Active'), pg_temp.run_tasks();
+SELECT is(pg_temp.problems(), NULL, 'but with one node no secondary');
+
+SELECT pg_temp.add_nodes('a'), control.configure_node(2, scheduling => 'Pause');
+SELECT pg_temp.add_tenants(2, 2, secondaries => 1);
+SELECT is(pg_temp.problems(), 'warning: 1 shards lack a secondary', 'with two it does');
+SELECT control.configure_node(2, scheduling => 'Active'), pg_temp.run_tasks();
+
+SELECT pg_temp.silence('{2}');
+SELECT is(pg_temp.problems(), 'warning: node 2 is Offline, with 0 shards attached', 'a lost node that serves nothing is a warning');
+
+SELECT * FROM finish();
+ROLLBACK;
