@@ -4,6 +4,9 @@ SELECT no_plan();
 
 SELECT upload_id AS upload FROM s3db.create_upload(1, 'k', content_type => 'text/plain') \gset
 SELECT set_config('test.upload', :'upload', true) \gset
+SELECT is((s3db.get_upload(1, 'k', :'upload')).outcome, 'ok', 'an upload is found');
+SELECT is((s3db.get_upload(1, 'l', :'upload')).outcome, 'no_such_upload', 'only under its key');
+SELECT is((s3db.get_upload(99, 'k', :'upload')).outcome, 'wrong_s3db', 'and in a chunk that is here');
 
 CREATE FUNCTION pg_temp.part(number integer, body text, mebibytes integer) RETURNS text LANGUAGE sql AS $$
     SELECT outcome::text
