@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"sync"
 )
 
 const readSize = 256 << 10
@@ -19,20 +18,18 @@ type objectSet struct {
 	count  int
 	size   int
 	key    func(n int) string
-	filler func() []byte
+	filler []byte
 }
 
 func newObjectSet(count, size int, key func(n int) string) *objectSet {
-	return &objectSet{count: count, size: size, key: key, filler: sync.OnceValue(func() []byte {
-		filler := make([]byte, size)
-		rand.Read(filler)
-		return filler
-	})}
+	filler := make([]byte, size)
+	rand.Read(filler)
+	return &objectSet{count: count, size: size, key: key, filler: filler}
 }
 
 func (s *objectSet) body(n int) [][]byte {
 	key := s.key(n)
-	return [][]byte{[]byte(key), s.filler()[len(key):]}
+	return [][]byte{[]byte(key), s.filler[len(key):]}
 }
 
 func (s *objectSet) put(ctx context.Context, c *client, n int) error {

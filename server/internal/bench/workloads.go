@@ -34,13 +34,13 @@ func plan(count int) ([]workload, []*objectSet) {
 	small := newObjectSet(count, 4*kibibyte, func(n int) string { return fmt.Sprintf("small/%04d/%08d", n%folders, n) })
 	lone := newObjectSet(max(count/20, 1), 4*kibibyte, named("lone"))
 	medium := newObjectSet(max(count/20, 1), 256*kibibyte, named("medium"))
-	large := newObjectSet(min(max(count/2500, 1), 16), 64*mebibyte, named("large"))
+	large := newObjectSet(min(max(count/800, 1), 16), 64*mebibyte, named("large"))
 
 	requests := func(name string, clients, steps int, run step) workload {
 		return workload{name, clients, steps, run, "requests", steps}
 	}
-	transfer := func(name string, clients int, set *objectSet, run step) workload {
-		return workload{name, clients, set.count, run, "MiB", max(set.count*set.size/mebibyte, 1)}
+	transfer := func(name string, clients, steps int, set *objectSet, run step) workload {
+		return workload{name, clients, steps, run, "MiB", max(steps*set.size/mebibyte, 1)}
 	}
 	onePage := func(prefix, element string, wanted int) step {
 		return func(ctx context.Context, c *client, _ int) error {
@@ -58,9 +58,9 @@ func plan(count int) ([]workload, []*objectSet) {
 		requests("HEAD", manyClients, rereads*small.count, small.head),
 		requests("PUT 4 KiB", 1, lone.count, lone.put),
 		requests("GET 4 KiB", 1, rereads*lone.count, lone.get),
-		transfer("PUT 256 KiB", 16, medium, medium.put),
-		transfer("PUT 64 MiB", 2, large, large.put),
-		transfer("GET 64 MiB", 2, large, large.get),
+		transfer("PUT 256 KiB", 16, medium.count, medium, medium.put),
+		transfer("PUT 64 MiB", 2, large.count, large, large.put),
+		transfer("GET 64 MiB", 2, rereads*large.count, large, large.get),
 		{"Flat listing", 1, rereads, func(ctx context.Context, c *client, _ int) error { return listAll(ctx, c, "small/", count) }, "keys", rereads * count},
 		requests("Page of a small folder", 1, lone.count, onePage("small/0000/", "Key", (count+folders-1)/folders)),
 		requests("Page of 1,000 folders", 1, max(count/1000, 1), onePage("small/", "CommonPrefixes", min(count, folders))),
