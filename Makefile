@@ -1,11 +1,11 @@
 # Tools are pinned here, not in go.mod, so that building Howdah never compiles them.
 SQLC          := .tools/sqlc-v1.31.1/sqlc
-GOLANGCI_LINT := .tools/golangci-lint-v2.15.0/golangci-lint
+GOLANGCI_LINT := .tools/golangci-lint-v2.12.2/golangci-lint
 
 # Installs the package $(1) as the target, at the version in the target's directory name.
 install-tool = CGO_ENABLED=0 GOBIN="$(CURDIR)/$(@D)" go install $(1)@$(lastword $(subst -, ,$(@D)))
 
-.PHONY: build dist run test lint generate deps tools clean help
+.PHONY: build dist run test lint generate deps sqlc clean help
 
 build: ## Write bin/howdah
 	go build -o bin/howdah ./server/cmd/howdah
@@ -23,7 +23,7 @@ test: deps ## Run all tests; pass flags as in: make test ARGS='-race -run TestSQ
 	go test -timeout 15m $(ARGS) ./...
 	HOWDAH_ROUTE=router go test -timeout 15m $(ARGS) ./server/internal/gateway
 
-lint: tools ## Check the Go code, and that gen/ is what sqlc writes
+lint: $(SQLC) $(GOLANGCI_LINT) ## Check the Go code, and that gen/ is what sqlc writes
 	go vet ./...
 	$(GOLANGCI_LINT) run
 	scripts/check-generated $(SQLC)
@@ -36,7 +36,7 @@ generate: $(SQLC) ## Rewrite gen/, and the other files that are derived from the
 deps: ## Install PostgreSQL and the extensions that the tests need
 	@scripts/install-deps test
 
-tools: $(SQLC) $(GOLANGCI_LINT) ## Build the pinned sqlc and golangci-lint
+sqlc: $(SQLC) ## Build the pinned sqlc
 
 $(SQLC):
 	$(call install-tool,github.com/sqlc-dev/sqlc/cmd/sqlc)
