@@ -30,7 +30,11 @@ type File interface {
 type OS struct{}
 
 func (OS) Create(name string) (File, error) {
-	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	created, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return &eagerFile{file: created}, nil
 }
 
 func (OS) Mkdir(name string, mode fs.FileMode) error { return os.Mkdir(name, mode) }

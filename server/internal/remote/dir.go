@@ -96,7 +96,8 @@ func (d *Dir) Get(_ context.Context, key string, offset, length int64) (io.ReadC
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.Open(name)
+	// The flag means nothing to a file. It spares package os four system calls, on each small GET.
+	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = ErrNotFound
 	}
