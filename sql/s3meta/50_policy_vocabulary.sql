@@ -179,7 +179,7 @@ BEGIN
             WHEN family = 'Ip' THEN network(operand::inet)::text
             WHEN operand ~ '^-?[0-9]{1,20}(\.[0-9]{1,20})?$' THEN operand
             -- The pattern keeps out PostgreSQL's other forms, such as "tomorrow" and 01/02/2030.
-            WHEN family = 'Date' AND operand ~ '^\d{4}-\d\d-\d\d(T[0-9:.]+(Z|[+-][0-9:]+)?)?$'
+            WHEN family = 'Date' AND operand ~ '^\d{4}-\d\d-\d\d([T ][0-9:.]+(Z|[+-][0-9:]+)?)?$'
                 THEN extract(epoch FROM operand::timestamptz)::text
         END;
     EXCEPTION WHEN data_exception THEN

@@ -18,7 +18,7 @@ $$;
 SELECT s3meta.set_bucket_policy('photos', U&'\FEFF' || E'{\r\n "Statement": [\r\n' || $$ {
     "Condition": {
         "ForAnyValue:StringNotLikeIfExists": {"S3:RequestObjectTag/Team": "${AWS:UserName}-${*}"},
-        "DateLessThan": {"aws:CurrentTime": ["1970-01-02", "1970-01-01T01:00:00+01:00", 5]},
+        "DateLessThan": {"aws:CurrentTime": ["1970-01-02", "1970-01-01 01:00:00+01:00", 5]},
         "NotIpAddress": {"aws:SourceIp": ["10.1.2.3/8", "::1"]},
         "ArnNotEquals": {"aws:PrincipalArn": "arn:*"},
         "Bool": {"aws:SecureTransport": false}},
