@@ -35,7 +35,7 @@ func TestListingParameters(t *testing.T) {
 	list := func(query string) gatewaytest.Answer { return client.Send(t, "GET", "/"+*bucket+"?"+query, "") }
 
 	require.Contains(t, list("encoding-type=url").Body, "<Key>a%20b%2Bc/d</Key>")
-	require.Contains(t, list("").Body, "<Key>&#x62;&#x1;</Key>")
+	require.Contains(t, list("").Body, "<Key>b&#x1;</Key>")
 	require.Contains(t, list("").Body, "<DisplayName>"+client.Name+"</DisplayName>")
 	require.NotContains(t, list("list-type=2").Body, "<Owner>")
 	require.Contains(t, list("max-keys=0").Body, "<IsTruncated>false</IsTruncated></ListBucketResult>")
