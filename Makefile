@@ -5,7 +5,7 @@ GOLANGCI_LINT := .tools/golangci-lint-v2.12.2/golangci-lint
 # Installs the package $(1) as the target, at the version in the target's directory name.
 install-tool = CGO_ENABLED=0 GOBIN="$(CURDIR)/$(@D)" go install $(1)@$(lastword $(subst -, ,$(@D)))
 
-.PHONY: build dist run test lint generate deps sqlc clean help
+.PHONY: build dist run test soak lint generate deps sqlc clean help
 
 build: ## Write bin/howdah
 	go build -o bin/howdah ./server/cmd/howdah
@@ -22,6 +22,9 @@ run: build ## Start Howdah; pass flags as in: make run ARGS='--nodes 3'
 test: deps ## Run all tests; pass flags as in: make test ARGS='-race -run TestSQL'
 	go test -timeout 15m $(ARGS) ./...
 	HOWDAH_ROUTE=router go test -timeout 15m $(ARGS) ./server/internal/gateway
+
+soak: deps ## Strike a cluster with faults and check it, as in: make soak FOR=2h
+	go test ./server/internal/soak -v -run TestSoak -timeout 0 -artifacts -soak.for $(or $(FOR),30m) $(ARGS)
 
 lint: $(SQLC) $(GOLANGCI_LINT) ## Check the Go code, and that gen/ is what sqlc writes
 	go vet ./...
