@@ -3,9 +3,7 @@ package node_test
 import (
 	"fmt"
 	"io"
-	"runtime"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -72,23 +70,4 @@ func (c *cluster) addShards(count int) (shards []id.Shard) {
 		shards = append(shards, shard)
 	}
 	return shards
-}
-
-// BenchmarkIdleShards measures a node that has attached 10,000 shards, with three keepers each.
-func BenchmarkIdleShards(b *testing.B) {
-	c := newCluster(b, 3)
-	shards := c.addShards(10_000)
-	for b.Loop() {
-		start := time.Now()
-		p := c.startPlain()
-		p.awaitAttached(shards)
-		b.ReportMetric(time.Since(start).Seconds(), "s-to-attach")
-		runtime.GC()
-		var memory runtime.MemStats
-		runtime.ReadMemStats(&memory)
-		b.ReportMetric(float64(memory.HeapAlloc)/(1<<20), "MiB-live")
-		b.ReportMetric(float64(memory.Sys)/(1<<20), "MiB-peak")
-		b.ReportMetric(float64(runtime.NumGoroutine()), "goroutines")
-		p.stop()
-	}
 }

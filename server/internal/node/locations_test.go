@@ -216,6 +216,25 @@ func (c *cluster) commitSplit(p *process, children []id.Shard) {
 	p.setMode(protocol.Detached)
 }
 
+func TestScrubRemovesTheChildrenOfASplitOnceItIsAborted(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	p := c.first()
+	blobs := p.put(small, large)
+	_, err := p.Split(t.Context(), c.shard, protocol.ShardSplit{NewShardCount: 2})
+	require.NoError(t, err)
+	indexesAfterScrub := func() []string {
+		_, err := p.Scrub(t.Context(), c.shard)
+		require.NoError(t, err)
+		p.runDeletions()
+		return c.keys(layer.IsIndex)
+	}
+	require.Len(t, indexesAfterScrub(), 3, "it may yet commit")
+	p.attach(protocol.AttachedSingle)
+	require.Len(t, indexesAfterScrub(), 1)
+	p.requireBlobs(blobs...)
+}
+
 func TestSplit(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)

@@ -54,7 +54,7 @@ func (t *Timeline) purge(ctx context.Context) error {
 	err := errors.Join(
 		h.Purge(ctx, h.Remote.List(ctx, t.keys.LargeDir()), t.ownsLarge),
 		h.Purge(ctx, h.Remote.List(ctx, t.keys.Dir()), func(key string) bool { return !t.isMarker(key) }),
-		h.Purge(ctx, t.ancestorObjects(ctx), nil),
+		h.Purge(ctx, t.relativesObjects(ctx), nil),
 	)
 	if err != nil {
 		return err

@@ -40,21 +40,25 @@ func (t *Timeline) Split(ctx context.Context, children []id.Shard) error {
 	})
 }
 
-// ancestorObjects lists what shards of a lower count wrote for this timeline. One shard looks after
-// them all, so for any but the first there is nothing.
-func (t *Timeline) ancestorObjects(ctx context.Context) iter.Seq2[remote.Object, error] {
+// relativesObjects lists what shards of another count have for this timeline: the ancestors of a split,
+// and the children of an aborted one. One shard looks after them all, so for any but the first there is nothing.
+func (t *Timeline) relativesObjects(ctx context.Context) iter.Seq2[remote.Object, error] {
 	self := t.keys.Shard
 	unsharded := layer.Keys{Shard: id.Shard{Tenant: self.Tenant}, Timeline: t.keys.Timeline}
 	return func(yield func(remote.Object, error) bool) {
-		if self.Number != 0 || self.Count < 2 {
+		if self.Number != 0 {
 			return
 		}
-		for _, prefix := range []string{unsharded.Dir(), layer.HeatmapsDir(unsharded.Shard), layer.TenantPrefix(self.Tenant) + "-"} {
+		prefixes := []string{layer.TenantPrefix(self.Tenant) + "-"}
+		if self.Count > 0 {
+			prefixes = append(prefixes, unsharded.Dir(), layer.HeatmapsDir(unsharded.Shard))
+		}
+		for _, prefix := range prefixes {
 			for object, err := range t.host.Remote.List(ctx, prefix) {
 				shard, ok := layer.ShardOf(object.Key)
 				keys := layer.Keys{Shard: shard, Timeline: t.keys.Timeline}
-				ancestral := ok && shard.Count < self.Count && (keys.Wrote(object.Key) || strings.HasPrefix(object.Key, layer.HeatmapsDir(shard)))
-				if (err != nil || ancestral) && !yield(object, err) {
+				related := ok && shard.Count != self.Count && (keys.Wrote(object.Key) || strings.HasPrefix(object.Key, layer.HeatmapsDir(shard)))
+				if (err != nil || related) && !yield(object, err) {
 					return
 				}
 			}
@@ -62,8 +66,8 @@ func (t *Timeline) ancestorObjects(ctx context.Context) iter.Seq2[remote.Object,
 	}
 }
 
-// ReleaseAncestors queues what the ancestors of a split wrote and no descendant names any more. It
-// returns how many objects it queued, and how many are still named.
+// ReleaseAncestors queues what the ancestors of a split wrote and no descendant names any more, and
+// the indexes that an aborted split left. It returns how many objects it queued, and how many must stay.
 //
 // It reads every descendant's newest index, then validates the generations that wrote them: no
 // later index can then name what these do not (rule 13).
@@ -72,7 +76,7 @@ func (t *Timeline) ReleaseAncestors(ctx context.Context, upcalls protocol.Upcall
 		return 0, 0, err
 	}
 	unnamed := map[string]bool{}
-	for object, err := range t.ancestorObjects(ctx) {
+	for object, err := range t.relativesObjects(ctx) {
 		if err != nil {
 			return 0, 0, err
 		}
@@ -83,7 +87,7 @@ func (t *Timeline) ReleaseAncestors(ctx context.Context, upcalls protocol.Upcall
 		return 0, 0, nil
 	}
 
-	descendants := make([]protocol.ShardGeneration, t.keys.Shard.Count)
+	descendants := make([]protocol.ShardGeneration, max(t.keys.Shard.Count, 1))
 	for number := range descendants {
 		keys := t.keys
 		keys.Shard.Number = uint8(number)
@@ -96,6 +100,12 @@ func (t *Timeline) ReleaseAncestors(ctx context.Context, upcalls protocol.Upcall
 			delete(unnamed, key)
 		}
 	}
+	// A split can still commit until its parent has a later generation than the one that wrote the children.
+	maps.DeleteFunc(unnamed, func(key string, _ bool) bool {
+		child, _ := layer.ShardOf(key)
+		generation, known := layer.GenerationOf(key)
+		return child.Count > t.keys.Shard.Count && (!known || generation >= descendants[int(child.Number)%len(descendants)].Gen)
+	})
 	answers, err := upcalls.Validate(ctx, descendants)
 	if err != nil {
 		return 0, total, fmt.Errorf("validate the descendants of a split: %w", err)
