@@ -1,11 +1,10 @@
 package pgtest
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,25 +12,28 @@ import (
 	"github.com/howdah-store/howdah/server/internal/postgres"
 )
 
-// NewReplica starts a streaming replica. The server is stopped while it is copied.
+// NewReplica starts a streaming replica.
 func (s *Server) NewReplica(t testing.TB) *Server {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "pgtest")
 	require.NoError(t, err)
 	replica := &Server{config: s.config}
 	replica.config.Dir = postgres.Dir(dir)
-	s.Stop()
-	output, err := exec.CommandContext(t.Context(), "cp", "-Rp", string(s.config.Dir)+"/.", dir).CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	s.Start(t)
 
-	data := filepath.Join(dir, "data")
-	settings, err := os.OpenFile(filepath.Join(data, "postgresql.auto.conf"), os.O_WRONLY|os.O_APPEND, 0)
+	psql, err := s.config.Dir.Psql(t.Context(), s.config.BinDir, "postgres")
 	require.NoError(t, err)
-	_, err = fmt.Fprintf(settings, "primary_conninfo = '%s'\n", strings.ReplaceAll(s.config.Dir.ConnString("postgres"), "'", "''"))
-	require.NoError(t, err)
-	require.NoError(t, settings.Close())
-	require.NoError(t, os.WriteFile(filepath.Join(data, "standby.signal"), nil, 0o600))
+	backup := exec.CommandContext(t.Context(), filepath.Join(filepath.Dir(psql.Path), "pg_basebackup"),
+		"--dbname", s.config.Dir.ConnString("postgres"), "--pgdata", filepath.Join(dir, "data"),
+		"--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest")
+	if os.Geteuid() == 0 { // The copy must belong to the user who runs the server.
+		original, err := os.Stat(string(s.config.Dir))
+		require.NoError(t, err)
+		owner := original.Sys().(*syscall.Stat_t)
+		require.NoError(t, os.Chown(dir, int(owner.Uid), int(owner.Gid)))
+		backup.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}}
+	}
+	output, err := backup.CombinedOutput()
+	require.NoError(t, err, "%s", output)
 
 	replica.Start(t)
 	t.Cleanup(func() { replica.Remove(t) })

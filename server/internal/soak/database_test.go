@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/howdah-store/howdah/server/internal/howdahtest"
 	"github.com/howdah-store/howdah/server/internal/pgtest"
 	"github.com/howdah-store/howdah/server/internal/schema"
 )
@@ -31,16 +29,12 @@ type database struct {
 	kind  schema.Kind
 	links [2]*link // The primary's first.
 
-	primary   *pgtest.Server
-	clockFile string
-	ahead     time.Duration
+	primary *pgtest.Server
+	ahead   time.Duration
 }
 
 func newDatabase(t *testing.T, name string, kind schema.Kind) *database {
-	d := &database{t: t, name: name, kind: kind, clockFile: filepath.Join(howdahtest.TempDir(t), "clock")}
-	d.setClock(0)
-	d.lendClock()
-	d.primary = pgtest.NewServer(t)
+	d := &database{t: t, name: name, kind: kind, primary: pgtest.NewServer(t)}
 	direct := d.primary.New(t, kind)
 	d.links = [2]*link{newLink(t, "to "+name).plugInto(socketOf(t, direct.ConnString)), newLink(t, "to "+name)}
 
@@ -90,29 +84,28 @@ func (d *database) await(query string, arguments ...any) {
 	})
 }
 
-var fakeTimeLibrary = sync.OnceValues(exec.Command("faketime", "-f", "+0", "printenv", "LD_PRELOAD").Output)
+// clockFile is in each server's data directory, and so is copied to its replica.
+const clockFile = "clock"
 
-// lendClock has the next server that starts take the time from this database's clock.
-func (d *database) lendClock() {
-	library, err := fakeTimeLibrary()
-	require.NoError(d.t, err, "the soak needs libfaketime: run make deps")
+// lendClocks has the servers that the test starts read their clock's offset from that file, once a second.
+func lendClocks(t *testing.T) {
+	library, err := exec.Command("faketime", "-f", "+0", "printenv", "LD_PRELOAD").Output()
+	require.NoError(t, err, "the soak needs libfaketime: run make deps")
 	for name, value := range map[string]string{
-		"LD_PRELOAD": strings.TrimSpace(string(library)), "FAKETIME_TIMESTAMP_FILE": d.clockFile, "FAKETIME_CACHE_DURATION": "1",
+		"LD_PRELOAD": strings.TrimSpace(string(library)), "FAKETIME_TIMESTAMP_FILE": clockFile, "FAKETIME_CACHE_DURATION": "1",
 		"FAKETIME_DONT_FAKE_MONOTONIC": "1", "NO_FAKE_STAT": "1",
 	} {
-		d.t.Setenv(name, value)
+		t.Setenv(name, value)
 	}
-}
-
-// setClock takes effect within a second.
-func (d *database) setClock(offset time.Duration) {
-	require.NoError(d.t, os.WriteFile(d.clockFile+".new", fmt.Appendf(nil, "%+.0f\n", offset.Seconds()), 0o644))
-	require.NoError(d.t, os.Rename(d.clockFile+".new", d.clockFile))
 }
 
 // skew returns once the server's clock is so far from the machine's.
 func (d *database) skew(offset time.Duration) {
-	d.setClock(offset)
+	var dir string
+	require.NoError(d.t, persist(d.t, func() error { return d.Pool.QueryRow(d.t.Context(), "SHOW data_directory").Scan(&dir) }))
+	name := filepath.Join(dir, clockFile)
+	require.NoError(d.t, os.WriteFile(name+".new", fmt.Appendf(nil, "%+.0f\n", offset.Seconds()), 0o644))
+	require.NoError(d.t, os.Rename(name+".new", name))
 	eventually(d.t, func(c *assert.CollectT) {
 		var now time.Time
 		before := time.Now()
@@ -121,14 +114,10 @@ func (d *database) skew(offset time.Duration) {
 	})
 }
 
-func (d *database) restart() {
-	d.lendClock()
-	d.primary.Start(d.t)
-}
+func (d *database) restart() { d.primary.Start(d.t) }
 
 // addSynchronousReplica returns once the replica has every commit so far, and each later one waits for it.
 func (d *database) addSynchronousReplica() *pgtest.Server {
-	d.lendClock()
 	replica := d.primary.NewReplica(d.t)
 	d.links[1].plugInto(socketOf(d.t, replica.ConnString(d.Database)))
 	d.exec("ALTER SYSTEM SET synchronous_standby_names = '*'", "SELECT pg_reload_conf()")

@@ -34,6 +34,7 @@ func TestMain(m *testing.M) { howdahtest.Main(m) }
 
 // TestSoak runs rounds, each on a new cluster. Those with an odd seed use S3, the others a directory.
 func TestSoak(t *testing.T) {
+	lendClocks(t)
 	var total tally
 	seed := cmp.Or(*firstSeed, rand.Uint64N(1e6))
 	for left := *duration; left > 0 && !t.Failed(); left -= longestRound {
@@ -67,7 +68,7 @@ func runRound(t *testing.T, seed uint64, length time.Duration) *tally {
 	}
 
 	end := time.Now().Add(length)
-	(&storm{cluster: c, random: newRandom(), tally: counts}).rage(func() bool { return t.Failed() || time.Now().After(end) })
+	c.rage(newRandom(), counts, func() bool { return t.Failed() || time.Now().After(end) })
 	// On a busy machine, some kind of work may not have got through between the faults.
 	eventually(t, func(collect *assert.CollectT) {
 		for _, each := range mix {
