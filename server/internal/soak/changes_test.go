@@ -14,10 +14,7 @@ import (
 	"github.com/howdah-store/howdah/server/internal/token"
 )
 
-const (
-	changeTimeout = 10 * time.Second
-	mostShards    = 8
-)
+const mostShards = 8
 
 // change is something that an operator does. Under faults it may fail, or stop halfway.
 type change struct {
@@ -46,9 +43,7 @@ func (c *cluster) repeat(ctx context.Context, change change, random *rand.Rand, 
 		case <-time.After(time.Duration(random.Int64N(int64(change.pause)))):
 		}
 		bucket := c.buckets[random.IntN(len(c.buckets))]
-		limited, cancel := context.WithTimeout(ctx, changeTimeout)
-		err := change.try(limited, random, bucket)
-		cancel()
+		err := change.try(ctx, random, bucket)
 		c.note("%s of %s: error %v", change.name, bucket.name, err)
 		if err == nil {
 			tally.add(changes, change.name)
@@ -91,7 +86,10 @@ func (c *cluster) splitTenant(ctx context.Context, _ *rand.Rand, b *bucket) erro
 	if shard.Count == mostShards {
 		return fmt.Errorf("it has %d shards already", mostShards)
 	}
-	return c.putTenant(ctx, id.Shard{Tenant: b.tenant}, "shard_split", map[string]any{"new_shard_count": 2 * max(shard.Count, 1)})
+	// A split whose answer is lost goes on, and uses up one of the tenant's few. So ask until it is done.
+	return persist(ctx, func() error {
+		return c.putTenant(ctx, id.Shard{Tenant: b.tenant}, "shard_split", map[string]any{"new_shard_count": 2 * max(shard.Count, 1)})
+	})
 }
 
 func (c *cluster) splitChunk(ctx context.Context, random *rand.Rand, b *bucket) error {

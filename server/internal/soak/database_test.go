@@ -102,7 +102,7 @@ func lendClocks(t *testing.T) {
 // skew returns once the server's clock is so far from the machine's.
 func (d *database) skew(offset time.Duration) {
 	var dir string
-	require.NoError(d.t, persist(d.t, func() error { return d.Pool.QueryRow(d.t.Context(), "SHOW data_directory").Scan(&dir) }))
+	require.NoError(d.t, persist(d.t.Context(), func() error { return d.Pool.QueryRow(d.t.Context(), "SHOW data_directory").Scan(&dir) }))
 	name := filepath.Join(dir, clockFile)
 	require.NoError(d.t, os.WriteFile(name+".new", fmt.Appendf(nil, "%+.0f\n", offset.Seconds()), 0o644))
 	require.NoError(d.t, os.Rename(name+".new", name))

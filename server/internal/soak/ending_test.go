@@ -33,12 +33,12 @@ func (c *cluster) readEverything(clients []*client, keys *keyring) {
 		readers.Go(func() {
 			for i := reader.number; i < len(keys.all) && !c.t.Failed(); i += len(clients) {
 				k := keys.all[i]
-				assert.NoError(c.t, persist(c.t, func() error { return reader.get(c.t.Context(), k) }), "the last read of %s", k)
+				assert.NoError(c.t, persist(c.t.Context(), func() error { return reader.get(c.t.Context(), k) }), "the last read of %s", k)
 			}
 		})
 	}
 	readers.Wait()
-	require.NoError(c.t, persist(c.t, func() error { return clients[0].list(c.t.Context(), keys.bucket, "", keys.all) }))
+	require.NoError(c.t, persist(c.t.Context(), func() error { return clients[0].list(c.t.Context(), keys.bucket, "", keys.all) }))
 }
 
 func (c *cluster) fsck() {

@@ -110,8 +110,8 @@ func eventually(t *testing.T, check func(*assert.CollectT)) {
 }
 
 // persist returns the last error if try does not succeed in time.
-func persist(t *testing.T, try func() error) error {
-	_, err := backoff.Retry(t.Context(), func() (struct{}, error) { return struct{}{}, try() },
+func persist(ctx context.Context, try func() error) error {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, try() },
 		backoff.WithBackOff(backoff.NewConstantBackOff(pollInterval)), backoff.WithMaxElapsedTime(howdahtest.Patience))
 	return err
 }
