@@ -122,6 +122,43 @@ func TestTheIndexIsLoadedAfterTheLogIsRead(t *testing.T) {
 	successor.requireBlobs(successor.put(small)...)
 }
 
+func TestNothingIsAppendedBeforeOurOwnIndex(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	c.first().crash()
+	p := c.start(2)
+	p.intercept(failIndexUploads)
+	c.change(func() { c.controlDown = true })
+	_, err := p.attach(protocol.AttachedSingle).tryPut(small)
+	require.ErrorContains(t, err, "unknown outcome")
+	require.Zero(t, c.keepers[0].records(t))
+}
+
+func failIndexUploads(operation, key string, call func() error) error {
+	if operation == "put" && layer.IsIndex(key) {
+		return errInjected
+	}
+	return call()
+}
+
+func TestNothingIsDeletedBeforeAnIndexWithoutIt(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	p, _ := withGarbage(c)
+	inputs := c.keys(isLayer)
+	reached, resume := p.pauseAt("put", layer.IsIndex)
+	compacted := make(chan error, 1)
+	go func() { compacted <- p.Compact(t.Context(), c.shard, c.timeline) }()
+	<-reached
+	p.runDeletions()
+	require.Subset(t, c.keys(isLayer), inputs)
+
+	resume()
+	require.NoError(t, <-compacted)
+	p.runDeletions()
+	require.NotSubset(t, c.keys(isLayer), inputs)
+}
+
 func TestALateIndexOfALowerGenerationHarmsNothing(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)

@@ -51,6 +51,7 @@ func TestWithoutAMajorityNothingIsAcknowledged(t *testing.T) {
 	require.ErrorIs(t, p.DeleteBlobs(ctx, c.shard, []id.Blob{{Timeline: c.timeline}}), blob.ErrUnavailable)
 
 	p = c.start(2).attach(protocol.AttachedSingle)
+	require.NotEqual(t, protocol.StateActive, p.describe().State.Name, "one keeper may lack acknowledged records")
 	_, err = p.tryPut(small)
 	require.ErrorIs(t, err, blob.ErrUnavailable)
 	require.ErrorContains(t, err, "no majority")
@@ -174,6 +175,24 @@ func TestAPendingSetNeedsAMajorityOfBoth(t *testing.T) {
 	resume()
 	p.requireBlobs(append(blobs, p.put(small)...)...)
 	require.Equal(t, 1, c.keepers[0].records(t), "appends go to the new set alone")
+}
+
+func TestARenewalBringsItsKeeperSets(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	p := c.first().attach(protocol.AttachedSingle)
+	p.put(small)
+	joining := c.addKeeper(pgtest.New(t, schema.Keeper), c.generation())
+	c.change(func() { c.sets.PendingKeepers = []protocol.KeeperAddress{joining.address} })
+
+	p.intercept(failIndexUploads)
+	require.Error(t, p.Checkpoint(t.Context(), c.shard, c.timeline))
+	p.heal()
+	eventually(t, "a new generation takes a write", func() bool {
+		written, err := p.tryPut(small)
+		return err == nil && written.ID.Generation > 2
+	})
+	require.NotZero(t, joining.records(t), "control may now make the new set final")
 }
 
 func TestShortMemorySealsOpenLayersEarly(t *testing.T) {

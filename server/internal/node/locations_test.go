@@ -169,8 +169,10 @@ func TestTimelineDeletionOutlivesItsNode(t *testing.T) {
 	c.change(func() { c.controlDown = true })
 	p.attach(protocol.AttachedSingle)
 	eventually(t, "404", func() bool {
-		return protocol.IsStatus(p.DeleteTimeline(t.Context(), c.shard, c.timeline), http.StatusNotFound)
+		_, err := p.Timeline(c.shard, c.timeline)
+		return protocol.IsStatus(err, http.StatusNotFound)
 	})
+	requireStatus(t, http.StatusNotFound, p.DeleteTimeline(t.Context(), c.shard, c.timeline))
 	require.Empty(t, c.objects())
 	_, err := p.CreateTimeline(t.Context(), c.shard, protocol.CreateTimeline{NewTimelineID: c.timeline, Keepers: c.sets.Keepers})
 	requireStatus(t, http.StatusConflict, err)
