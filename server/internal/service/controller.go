@@ -43,6 +43,7 @@ type ControllerConfig struct {
 	Owners    []string  `name:"s3meta-owner" sep:"none" placeholder:"CONNINFO" help:"Each --s3meta again, as its owner, to rebuild bloated indexes. Without it, howdah status warns of them."`
 	KeeperURL string    `placeholder:"URL" help:"User, password and TLS settings for all keepers, as a postgres:// URL."`
 	PublicURL PublicURL `placeholder:"URL" help:"The S3 endpoint as browsers reach it, for the console's transfers and share links."`
+	AccessLog bool      `help:"Log a line for each S3 call that the console makes."`
 
 	DBConnectTimeout time.Duration `name:"db-connect-timeout" default:"5s" help:"How long to wait at the start for a database that does not answer; 0 is for ever."`
 
@@ -91,7 +92,7 @@ func RunController(ctx context.Context, config ControllerConfig) error {
 				return err
 			}
 			prepared.Manage(metadata, blobroute.New(config.Routing, control, config.Controller.NodeToken, nil),
-				Duties{Robots: config.Robots, S3URL: config.PublicURL})
+				Duties{Robots: config.Robots, S3URL: config.PublicURL, AccessLog: config.AccessLog})
 		}
 		prepared.Start(func(ctx context.Context) error { return prepared.Ready(ctx) }, listener)
 		slog.Info("controller is listening", "url", listener.URL())
@@ -126,17 +127,19 @@ func (s *Stack) PrepareController(config controller.Config, control *pgxpool.Poo
 
 // Duties are the settings of a controller's work for S3.
 type Duties struct {
-	Robots Robots
-	S3URL  PublicURL // Empty if it is not known.
+	Robots    Robots
+	S3URL     PublicURL // Empty if it is not known.
+	AccessLog bool      // For the S3 calls of the console.
 }
 
-// Manage gives the controller its duties to S3's metadata: accounts, the sweep and the robots.
+// Manage gives the controller its duties to S3's metadata: accounts, the console, the sweep and the robots.
 func (c *Controller) Manage(metadata *Metadata, blobs blob.Store, duties Duties) {
 	c.cluster = metadata.Cluster
 	gate := recovery.NewGate(c.control)
 	c.Accounts = account.NewAdmin(metadata.Cluster, c.control, metadata.Keys)
 	c.Accounts.Mount(c.api, c.verifier)
 	c.stack.metrics.MustRegister(metrics.Cluster(c.control, metadata.Cluster))
+	c.mountConsole(metadata, blobs, duties)
 	fsck.Checker{Cluster: metadata.Cluster, Blobs: blobs, Keys: metadata.Keys}.Mount(c.api, c.verifier)
 	c.api.POST("/upcall/v1/sweep", sweepHandler(gate.Sweeper(metadata.Objects)), httpapi.Require(c.verifier, token.GenerationsAPI, token.Admin))
 

@@ -19,7 +19,7 @@ var welcome = template.Must(template.New("").Funcs(template.FuncMap{"word": shel
   Access key   {{.AccessKey}}
   Secret key   {{if .Given}}(as given){{else}}{{.SecretKey}}{{end}}
 {{- end}}
-  API          {{.API}}
+  Console, API {{.API}}
   Data         {{.Dir}}
 
 Try it:

@@ -1,0 +1,65 @@
+package console
+
+import (
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/smithy-go/encoding/httpbinding"
+)
+
+// transferLife is how long a browser has to begin a transfer.
+const transferLife = 15 * time.Minute
+
+var errNoEndpoint = refuse(http.StatusServiceUnavailable,
+	"Uploads, downloads and links need the address of the S3 endpoint. Start the controller with --public-url.")
+
+// s3URLFor returns the S3 endpoint as the sender of the request reaches it, or nil.
+func (c *console) s3URLFor(request *http.Request) *url.URL {
+	endpoint, err := url.Parse(c.S3URL)
+	if err != nil || endpoint.Host == "" {
+		return nil
+	}
+	if net.ParseIP(endpoint.Hostname()).IsUnspecified() {
+		endpoint.Host = net.JoinHostPort((&url.URL{Host: request.Host}).Hostname(), endpoint.Port())
+	}
+	return endpoint
+}
+
+// s3Source names the S3 endpoint in a Content-Security-Policy, whose grammar has no IPv6 addresses.
+func (v *visit) s3Source() string {
+	if v.s3URL == nil {
+		return ""
+	}
+	host := v.s3URL.Host
+	if strings.HasPrefix(host, "[") {
+		host = "*" + host[strings.Index(host, "]")+1:]
+	}
+	return " " + v.s3URL.Scheme + "://" + host
+}
+
+// presign returns a URL by which its holder makes one request with the visitor's key. Whether the
+// key may do so is the gateway's to say, when the URL is used.
+func (v *visit) presign(method, key string, query url.Values, life time.Duration) (string, error) {
+	if v.s3URL == nil {
+		return "", errNoEndpoint
+	}
+	query.Set("X-Amz-Expires", strconv.Itoa(int(life.Seconds())))
+	origin, path := v.s3URL.Scheme+"://"+v.s3URL.Host, httpbinding.EscapePath(v.Bucket.Name+"/"+key, false)
+	request, err := http.NewRequestWithContext(v.ctx, method, origin+"/"+path+"?"+query.Encode(), nil)
+	if err != nil {
+		return "", err
+	}
+	signed, _, err := v4.NewSigner().PresignHTTP(v.ctx, v.credentials(), request, "UNSIGNED-PAYLOAD", "s3", signingRegion, time.Now(),
+		func(options *v4.SignerOptions) { options.DisableURIPathEscaping = true })
+	// Browsers resolve "." and "..", and would reach another key. The signature is the same either way.
+	if segments := strings.Split(key, "/"); slices.Contains(segments, ".") || slices.Contains(segments, "..") {
+		signed = strings.Replace(signed, "/"+path+"?", "/"+strings.ReplaceAll(path, "/", "%2F")+"?", 1)
+	}
+	return signed, err
+}

@@ -1,0 +1,63 @@
+package console
+
+import (
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+)
+
+// signingRegion may be any: the gateway accepts all.
+const signingRegion = "us-east-1"
+
+func (v *visit) credentials() aws.Credentials {
+	return aws.Credentials{AccessKeyID: v.Key.ID, SecretAccessKey: v.Key.Secret.Reveal()}
+}
+
+func (c *console) s3Client(v *visit) *s3.Client {
+	return s3.New(s3.Options{
+		BaseEndpoint: new("http://console.invalid"), Region: signingRegion, UsePathStyle: true,
+		Credentials: credentials.StaticCredentialsProvider{Value: v.credentials()},
+		HTTPClient:  inProcess{c.Gateway, v.echo.Request()}, Retryer: aws.NopRetryer{},
+
+		RequestChecksumCalculation:   aws.RequestChecksumCalculationWhenRequired,
+		ContinueHeaderThresholdBytes: -1, // A recorder would take 100 Continue for the answer.
+	})
+}
+
+// inProcess hands requests to the gateway as if they had come on the browser's connection, so that
+// a policy's conditions judge the visitor and not the controller. No answer holds an object's bytes.
+type inProcess struct {
+	gateway http.Handler
+	browser *http.Request
+}
+
+func (p inProcess) Do(sent *http.Request) (*http.Response, error) {
+	received := sent.Clone(sent.Context())
+	received.RequestURI, received.Host = sent.URL.RequestURI(), sent.URL.Host
+	received.RemoteAddr, received.TLS = p.browser.RemoteAddr, p.browser.TLS
+	received.Header["User-Agent"], received.Header["Referer"] = p.browser.Header["User-Agent"], p.browser.Header["Referer"]
+	received.Header.Set("Content-Length", strconv.FormatInt(sent.ContentLength, 10))
+	if received.Body == nil {
+		received.Body = http.NoBody
+	}
+	answer := patientRecorder{httptest.NewRecorder()}
+	p.gateway.ServeHTTP(answer, received)
+	response := answer.Result()
+	for name, values := range maps.Clone(response.Header) { // The gateway spells names as S3 does, and the SDK as Go does.
+		delete(response.Header, name)
+		response.Header[http.CanonicalHeaderKey(name)] = values
+	}
+	return response, nil
+}
+
+// patientRecorder takes the deadlines that the gateway sets on a connection. Memory never stalls.
+type patientRecorder struct{ *httptest.ResponseRecorder }
+
+func (patientRecorder) SetReadDeadline(time.Time) error  { return nil }
+func (patientRecorder) SetWriteDeadline(time.Time) error { return nil }

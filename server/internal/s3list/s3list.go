@@ -1,0 +1,157 @@
+// Package s3list owns reading an S3 server's listings as a client: with their keys decoded, and with
+// versions and delete markers in one order, which the SDK loses by splitting them into two lists.
+package s3list
+
+import (
+	"bytes"
+	"context"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+)
+
+// Entry is an object, a version or a delete marker.
+type Entry struct {
+	Key       string
+	VersionID string `xml:"VersionId"`
+	ETag      string // Without its quotes.
+	Size      int64
+	Modified  time.Time `xml:"LastModified"`
+	IsLatest  bool
+	IsDeleted bool `xml:"-"`
+}
+
+// Query asks for one page.
+type Query struct {
+	Bucket, Prefix string
+	Delimiter      *string
+	Limit          *int32
+	After          Cursor
+}
+
+// Cursor is where a page begins. The zero value is the start.
+type Cursor struct {
+	Token          string // For Objects.
+	Key, VersionID string // For Versions.
+}
+
+// Page has each key's versions newest first.
+type Page struct {
+	Entries []Entry
+	Folders []string
+	Next    *Cursor // Nil on the last page.
+}
+
+// Lister is Objects or Versions.
+type Lister func(context.Context, *s3.Client, Query) (Page, error)
+
+// Objects lists current objects. Keys travel URL-encoded, as XML cannot hold every one.
+func Objects(ctx context.Context, client *s3.Client, q Query) (Page, error) {
+	answer := &recorder{HTTPClient: client.Options().HTTPClient}
+	if _, err := client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{
+		Bucket: &q.Bucket, Prefix: &q.Prefix, Delimiter: q.Delimiter, MaxKeys: q.Limit, EncodingType: types.EncodingTypeUrl,
+		ContinuationToken: Optional(q.After.Token),
+	}, answer.install); err != nil {
+		return Page{}, err
+	}
+	return parse(answer.body.Bytes())
+}
+
+// Versions lists versions and delete markers.
+func Versions(ctx context.Context, client *s3.Client, q Query) (Page, error) {
+	answer := &recorder{HTTPClient: client.Options().HTTPClient}
+	if _, err := client.ListObjectVersions(ctx, &s3.ListObjectVersionsInput{
+		Bucket: &q.Bucket, Prefix: &q.Prefix, Delimiter: q.Delimiter, MaxKeys: q.Limit, EncodingType: types.EncodingTypeUrl,
+		KeyMarker: Optional(q.After.Key), VersionIdMarker: Optional(q.After.VersionID),
+	}, answer.install); err != nil {
+		return Page{}, err
+	}
+	return parse(answer.body.Bytes())
+}
+
+// Optional is nil for the empty text, which the SDK would otherwise send.
+func Optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+// recorder keeps the body of the last answer as the SDK reads it.
+type recorder struct {
+	s3.HTTPClient
+
+	body bytes.Buffer
+}
+
+func (r *recorder) install(options *s3.Options) { options.HTTPClient = r }
+
+func (r *recorder) Do(request *http.Request) (*http.Response, error) {
+	response, err := r.HTTPClient.Do(request)
+	if err == nil {
+		r.body.Reset()
+		response.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.TeeReader(response.Body, &r.body), response.Body}
+	}
+	return response, err
+}
+
+// listing is the XML of both kinds.
+type listing struct {
+	XMLName               xml.Name
+	EncodingType          string
+	IsTruncated           bool
+	NextContinuationToken string
+	NextKeyMarker         string
+	NextVersionID         string   `xml:"NextVersionIdMarker"`
+	Folders               []string `xml:"CommonPrefixes>Prefix"`
+	Others                []struct {
+		XMLName xml.Name
+		Entry
+	} `xml:",any"`
+}
+
+func parse(document []byte) (page Page, err error) {
+	var listed listing
+	if err := xml.Unmarshal(document, &listed); err != nil {
+		return page, fmt.Errorf("read a listing: %w", err)
+	}
+	if kind := listed.XMLName.Local; !strings.HasPrefix(kind, "List") {
+		return page, fmt.Errorf("the server answers with <%s> and not with a listing: is it an S3 endpoint?", kind)
+	}
+	decode := func(key string) string {
+		if listed.EncodingType == "" || err != nil { // Not every server encodes when it is asked to.
+			return key
+		}
+		key, err = url.QueryUnescape(key)
+		return key
+	}
+	for _, element := range listed.Others {
+		if kind := element.XMLName.Local; slices.Contains([]string{"Contents", "Version", "DeleteMarker"}, kind) {
+			element.Key, element.ETag, element.IsDeleted = decode(element.Key), strings.Trim(element.ETag, `"`), kind == "DeleteMarker"
+			page.Entries = append(page.Entries, element.Entry)
+		}
+	}
+	// Some servers put a page's delete markers apart from its versions.
+	slices.SortStableFunc(page.Entries, func(a, b Entry) int { return strings.Compare(a.Key, b.Key) })
+	for _, folder := range listed.Folders {
+		page.Folders = append(page.Folders, decode(folder))
+	}
+	if listed.IsTruncated {
+		page.Next = &Cursor{listed.NextContinuationToken, decode(listed.NextKeyMarker), listed.NextVersionID}
+		if *page.Next == (Cursor{}) {
+			return page, fmt.Errorf("a listing ends after %d entries, and does not say where it goes on", len(page.Entries))
+		}
+	}
+	return page, err
+}
