@@ -59,7 +59,8 @@ func writeUntilCrash(t *testing.T, up *howdahtest.Up, round int, crash func()) (
 func TestAcknowledgedWritesOutliveKills(t *testing.T) {
 	t.Parallel()
 	// With such small layers, kills also strike during uploads, compactions and trims.
-	up := howdahtest.StartUp(t, "--keepers=3", "--checkpoint-distance=64KiB", "--validate-interval=50ms", "--compaction-period=50ms")
+	up := howdahtest.StartUp(t, "--keepers=3", "--checkpoint-distance=64KiB", "--validate-interval=50ms", "--compaction-period=50ms",
+		"--max-starts-per-minute=100")
 	fill(t, up.S3())
 
 	killUp := up.Kill

@@ -141,7 +141,7 @@ func TestUpRefusesInOneLine(t *testing.T) {
 		"must be a loopback address":       {"--dev", "--listen", ":0"},
 		"--nodes must be from 1 to":        {"--nodes=-1"},
 		"must be used together":            {"--access-key=alone"},
-		"ftp":                              {"--remote=ftp://127.0.0.1/"},
+		"remote storage must be":           {"--remote=ftp://127.0.0.1/"},
 		"unknown flag --nonsense":          {"--nonsense"},
 	} {
 		data := filepath.Join(howdahtest.TempDir(t), "data")
@@ -160,7 +160,7 @@ func TestUpAsRootAndAsAnOrdinaryUser(t *testing.T) {
 	require.NoError(t, os.Chmod(private, 0o700))
 	requireRefusal(t, "cannot reach "+private, upArguments(t, filepath.Join(private, "data"))...)
 
-	const user = 54321
+	const user = 65534 // nobody: initdb wants a user with a name.
 	up := howdahtest.NewUp(t, "data")
 	home := filepath.Dir(up.Data)
 	require.NoError(t, os.Chown(home, user, user))

@@ -3,6 +3,7 @@ package schema
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -21,6 +22,9 @@ CREATE TABLE IF NOT EXISTS howdah.installed (
 );
 GRANT USAGE ON SCHEMA howdah TO PUBLIC;
 GRANT SELECT ON howdah.installed TO PUBLIC`
+
+// ErrNewer marks a database that a later release has migrated.
+var ErrNewer = errors.New("run a newer howdah")
 
 // record identifies a schema: the one that a database holds, or the one that a binary carries.
 type record struct {
@@ -66,8 +70,8 @@ func (r record) refuseUnknown(conn *pgx.Conn, binary record) error {
 	case r.kind != binary.kind:
 		return fmt.Errorf("database %q is of kind %s, not %s", name, r.kind, binary.kind)
 	case r.version > binary.version:
-		return fmt.Errorf("database %q has schema version %d and this howdah knows only %d: run a newer howdah",
-			name, r.version, binary.version)
+		return fmt.Errorf("database %q has schema version %d and this howdah knows only %d: %w",
+			name, r.version, binary.version, ErrNewer)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/howdah-store/howdah/gen/s3db"
 	"github.com/howdah-store/howdah/server/internal/meta"
 	"github.com/howdah-store/howdah/server/internal/metrics"
 	"github.com/howdah-store/howdah/server/internal/objects"
@@ -54,6 +56,9 @@ func (s *Stack) OpenMetadata(ctx context.Context, config meta.Config, secrets se
 			return nil, err
 		}
 	}
+	if err := checkS3dbs(ctx, cluster); err != nil {
+		return nil, err
+	}
 	s.Go("metadata", cluster.Run)
 	s.metrics.MustRegister(metrics.MetadataPools(cluster))
 	return &Metadata{Cluster: cluster, Keys: keys, Objects: objects.New(cluster)}, nil
@@ -75,9 +80,28 @@ func (s *Stack) JoinMetadata(ctx context.Context, config meta.Config, secrets se
 	return metadata, nil
 }
 
+// checkS3dbs refuses only an s3db of a newer release. One that is down or misnamed must not keep a
+// controller from starting, since its repair goes through a controller.
+func checkS3dbs(ctx context.Context, cluster *meta.Cluster) error {
+	err := cluster.EachS3db(ctx, func(number int32, _ *s3db.Queries) error {
+		return checkOnce(ctx, cluster.S3dbs()[number], schema.S3DB)
+	})
+	if err == nil || errors.Is(err, schema.ErrNewer) {
+		return err
+	}
+	if !sqlstate.Is(err, sqlstate.Unavailable) {
+		slog.Warn("an s3db cannot be used as it is", "error", err)
+	}
+	return nil
+}
+
+func checkOnce(ctx context.Context, pool *pgxpool.Pool, kind schema.Kind) error {
+	return pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return schema.Check(ctx, conn.Conn(), kind) })
+}
+
 func (s *Stack) checkSchema(ctx context.Context, pool *pgxpool.Pool, kind schema.Kind) error {
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		err := pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return schema.Check(ctx, conn.Conn(), kind) })
+		err := checkOnce(ctx, pool, kind)
 		if err != nil && !sqlstate.Is(err, sqlstate.Unavailable) {
 			err = backoff.Permanent(err)
 		}

@@ -31,7 +31,7 @@ const anyLoopbackPort = "127.0.0.1:0"
 type Config struct {
 	Data        string `type:"path" default:"${data}" placeholder:"DIR" help:"Where everything is stored. Default: ${data}"`
 	S3Listen    string `name:"s3-listen" default:"127.0.0.1:9000" placeholder:"ADDR" help:"Address of the S3 endpoint. Default: ${default}"`
-	Listen      string `default:"127.0.0.1:9001" placeholder:"ADDR" help:"Address of the API. Default: ${default}"`
+	Listen      string `default:"127.0.0.1:9001" placeholder:"ADDR" help:"Address of the console and the API. Default: ${default}"`
 	Dev         bool   `help:"Ask callers of the API for no token. Only for a loopback address."`
 	PostgresBin string `type:"path" placeholder:"DIR" help:"Directory of PostgreSQL's programs, if it is not a usual one."`
 	Route       string `default:"direct" enum:"direct,router" help:"How the gateway reaches s3dbs: direct, or through the router."`
