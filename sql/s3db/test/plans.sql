@@ -2,15 +2,21 @@
 \ir objects.psql
 SELECT no_plan();
 
-CREATE FUNCTION pg_temp.reads_at_most(most integer, statement text, description text) RETURNS text
+CREATE TEMP VIEW scans AS
+SELECT t.relid, t.seq_scan + coalesce(t.idx_scan, 0) AS total FROM pg_stat_xact_user_tables t WHERE t.relname ~ '^objects_';
+
+CREATE FUNCTION pg_temp.reads_at_most(most integer, statement text, description text) RETURNS SETOF text
 LANGUAGE plpgsql AS $$
 DECLARE
     plan json;
+    before scans[];
 BEGIN
     EXECUTE statement; -- Planning reads the catalogs, and happens once.
+    before := ARRAY(SELECT s FROM scans s);
     EXECUTE 'EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ' || statement INTO plan;
-    RETURN cmp_ok((plan #>> '{0,Plan,Shared Hit Blocks}')::integer + (plan #>> '{0,Plan,Shared Read Blocks}')::integer,
+    RETURN NEXT cmp_ok((plan #>> '{0,Plan,Shared Hit Blocks}')::integer + (plan #>> '{0,Plan,Shared Read Blocks}')::integer,
         '<=', most, description);
+    RETURN NEXT is((SELECT count(*) FROM scans s WHERE s <> ALL (before)), 1::bigint, description || ' reads one partition');
 END $$;
 
 CREATE FUNCTION pg_temp.stays_cheap() RETURNS SETOF text LANGUAGE sql AS $body$
@@ -19,6 +25,9 @@ CREATE FUNCTION pg_temp.stays_cheap() RETURNS SETOF text LANGUAGE sql AS $body$
         (20, $$ SELECT s3db.get_objects(2, '{busy}', '{"null"}') $$, 'a get of the null version among many'),
         (150, $$ SELECT pg_temp.put(2, 'busy', gen_random_uuid()::text) $$, 'a put on a key with many versions'),
         (150, $$ SELECT pg_temp.delete(2, 'gone/5') $$, 'a delete'),
+        (40, $$ SELECT s3db.get_objects(1, '{d1/2001,d5/10001,d9/18001}') $$, 'a batch of gets'),
+        (200, $$ SELECT s3db.put_objects(1, '{d1/2001,d5/10001,d9/18001}', '{0,0,0}', '{e,e,e}', NULL, NULL) $$, 'a batch of overwrites'),
+        (150, $$ SELECT s3db.put_object(1, 'd5/new', 0, 'e'), s3db.delete_objects(1, '{d5/new,d6/none}') $$, 'a batch of deletes'),
         (150, $$ SELECT s3db.list_objects(2, max_keys => 100) $$, 'a flat page'),
         (200, $$ SELECT s3db.list_objects(2, delimiter => '/', max_keys => 100) $$, 'a page of folders, whatever they hold'),
         (20, $$ SELECT s3db.list_objects(2, 'gone/', 'gone/') $$, 'a prefix that holds only delete markers'),
@@ -32,7 +41,8 @@ VACUUM ANALYZE;
 SELECT pg_temp.stays_cheap();
 
 INSERT INTO s3db.objects (bucket_id, key, sequence, version_id, size, last_modified, is_delete_marker, checksum_is_composite)
-SELECT 2, format('d%s/%s', n / 2000, n), 1, 'null', 0, now(), false, false FROM generate_series(1, 19999) n;
+SELECT bucket, format('d%s/%s', n / 2000, n), 1, 'null', 0, now(), false, false
+FROM generate_series(1, 2) bucket, generate_series(1, 19999) n ON CONFLICT DO NOTHING;
 INSERT INTO s3db.versions (bucket_id, key, sequence, version_id, size, last_modified, is_delete_marker, checksum_is_composite, blob_id)
 SELECT 2, 'busy', n, n::text, 0, now(), false, false, int8send(n) FROM generate_series(1, 20000) n
 UNION ALL
