@@ -111,7 +111,8 @@ A repeat issues newer ones; only the last answer is valid. An unknown node holds
 
 CREATE FUNCTION control.validate(tenant_shard_ids text[], generations bigint[])
 RETURNS TABLE (tenant_shard_id text, valid boolean)
-LANGUAGE plpgsql STABLE AS $$
+-- A plan for a thousand ids would rather read a middling table whole, which takes five times as long.
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     IF pg_is_in_recovery() THEN
         RAISE 'a replica may not know the latest generation' USING ERRCODE = 'ZH005', HINT = 'Ask the primary.';

@@ -61,7 +61,8 @@ func BenchmarkALargeCell(b *testing.B) {
 	})
 	c.call(http.MethodGet, "/control/v1/tenant?limit=100000", nil, nil)
 	memory := c.peakMemory()
-	c.call(http.MethodPost, "/debug/v1/consistency_check", nil, nil)
+	c.stopController()
+	c.requireConsistent()
 
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(idleReads), "idle-rows-read")
@@ -187,6 +188,13 @@ func (c *largeCell) lose(node id.Node) {
 	var left int
 	require.NoError(c.b, c.control.Pool.QueryRow(c.b.Context(), "SELECT attached_count FROM control.nodes WHERE id = $1", node).Scan(&left))
 	require.Zero(c.b, left)
+}
+
+func (c *largeCell) requireConsistent() {
+	c.exec("UPDATE control.tasks SET running = false") // The optimiser may have been cut short.
+	var problems []string
+	require.NoError(c.b, c.control.Pool.QueryRow(c.b.Context(), "SELECT ARRAY(SELECT control.inconsistencies() LIMIT 5)").Scan(&problems))
+	require.Empty(c.b, problems)
 }
 
 func (c *largeCell) peakMemory() float64 {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
@@ -49,13 +50,28 @@ func requireFsck(t *testing.T, up *howdahtest.Up) {
 	require.Contains(t, howdahtest.Run(t, "fsck", "--data", up.Data), "All is whole")
 }
 
+func largeBlobs(up *howdahtest.Up) []string {
+	files, _ := filepath.Glob(filepath.Join(up.Data, "remote", "tenants", "*", "blobs", "*", "*")) // The pattern is well formed.
+	return files
+}
+
+func awaitFewerLargeBlobs(up *howdahtest.Up, than int) {
+	up.Await(func() error {
+		if left := len(largeBlobs(up)); left >= than {
+			return fmt.Errorf("%d large blobs are left", left)
+		}
+		return nil
+	})
+}
+
 // churn writes and deletes objects until the returned function is called.
 func churn(t *testing.T, client *s3.Client) (stop func()) {
 	var stopped atomic.Bool
 	group, ctx := errgroup.WithContext(t.Context())
 	for _, prefix := range []string{"small churn", "large churn"} {
 		group.Go(func() (err error) {
-			for n := 0; err == nil && !stopped.Load(); n++ {
+			for n, pace := 0, time.Tick(10*time.Millisecond); err == nil && !stopped.Load(); n++ {
+				<-pace
 				err = errors.Join(put(ctx, client, fmt.Sprint(prefix, n)), remove(ctx, client, fmt.Sprint(prefix, n-5)))
 			}
 			return err
@@ -136,17 +152,11 @@ func TestABackupUnderLoadOutlivesItsDataDirectory(t *testing.T) {
 	require.ErrorContains(t, err, "404")
 
 	// It is a cluster like any other: it takes writes, makes buckets and frees space.
+	before := len(largeBlobs(up))
 	require.NoError(t, errors.Join(put(t.Context(), client, "new"), remove(t.Context(), client, list(t, client)...)))
 	_, err = client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new("later")})
 	require.NoError(t, err)
-	large := filepath.Join(up.Data, "remote", "tenants", "*", "blobs", "*", "*")
-	before, _ := filepath.Glob(large)
-	up.Await(func() error {
-		if after, _ := filepath.Glob(large); len(after) >= len(before) {
-			return fmt.Errorf("%d large blobs are left of %d", len(after), len(before))
-		}
-		return nil
-	})
+	awaitFewerLargeBlobs(up, before)
 }
 
 func TestBackupsAreIncrementalAndARestoreLeavesTheOriginalAlone(t *testing.T) {
@@ -185,12 +195,7 @@ func TestBackupsAreIncrementalAndARestoreLeavesTheOriginalAlone(t *testing.T) {
 	require.Equal(t, "1", howdahtest.Run(t, "psql", "--data", original.Data, "control", "--", "-Atc", "SELECT generation FROM control.shards"))
 
 	// Only what the last backup needs is kept.
-	original.Await(func() error {
-		if large, _ := filepath.Glob(filepath.Join(original.Dir().Remote(), "tenants", "*", "blobs", "*", "*")); len(large) > 2 {
-			return errors.New("the deleted object's bytes are still there")
-		}
-		return nil
-	})
+	awaitFewerLargeBlobs(original, 3)
 	third := report(t, append(take, "--keep=1")...)
 	require.Equal(t, []string{first.ID, second.ID}, third.Removed)
 	storage, err := remote.NewDir(vault)

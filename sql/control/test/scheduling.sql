@@ -35,6 +35,12 @@ SELECT is_empty($$
 SELECT is(control.reconcile_all(), 0, 'which leaves the optimiser nothing to do');
 SELECT is_empty('SELECT FROM control.reviews', 'or to look at again');
 
+CREATE VIEW pg_temp.shard_reads AS
+SELECT sum(seq_scan + idx_scan) AS scans FROM pg_stat_xact_user_tables WHERE relname IN ('tenants', 'tenant_shards', 'locations');
+SELECT scans FROM pg_temp.shard_reads \gset
+SELECT control.optimise(1), control.report_heartbeat(1, 4, 0, 1000, 0, 100, 0, 2500), (SELECT count(*) FROM control.claim_tasks(1, '{}'));
+SELECT is((SELECT scans FROM pg_temp.shard_reads), :scans::numeric, 'an idle pass reads no row of a shard');
+
 SELECT pg_temp.consistent();
 SELECT * FROM finish();
 ROLLBACK;
