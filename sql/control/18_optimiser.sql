@@ -155,7 +155,7 @@ CREATE FUNCTION control._optimise(OUT changes integer, OUT moves integer, OUT un
 LANGUAGE plpgsql AS $$
 DECLARE
     batch_size CONSTANT integer := 256;
-    tenant     control.tenants;
+    due        uuid;
     seen       integer := 0;
     step       text;
 BEGIN
@@ -167,13 +167,11 @@ BEGIN
         RETURN;
     END IF;
 
-    FOR tenant IN
-        SELECT t.* FROM (
-            SELECT r.tenant_id FROM control.reviews r WHERE r.epoch < (SELECT e.epoch FROM control.review_epoch e)
-            ORDER BY r.epoch, r.seen_at LIMIT batch_size) due
-        JOIN control.tenants t ON t.id = due.tenant_id
+    FOR due IN
+        SELECT r.tenant_id FROM control.reviews r WHERE r.epoch < (SELECT e.epoch FROM control.review_epoch e)
+        ORDER BY r.epoch, r.seen_at LIMIT batch_size
     LOOP
-        step := control._improve_tenant(tenant);
+        step := control._improve_tenant(control._tenant(due));
         seen := seen + 1;
         changes := changes + (step IS NOT DISTINCT FROM 'change')::integer;
         moves := moves + (step IS NOT DISTINCT FROM 'move')::integer;
