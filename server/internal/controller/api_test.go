@@ -19,6 +19,7 @@ import (
 	"github.com/howdah-store/howdah/server/internal/account"
 	"github.com/howdah-store/howdah/server/internal/admin"
 	"github.com/howdah-store/howdah/server/internal/controller"
+	"github.com/howdah-store/howdah/server/internal/fsck"
 	"github.com/howdah-store/howdah/server/internal/httpapi"
 	"github.com/howdah-store/howdah/server/internal/id"
 	"github.com/howdah-store/howdah/server/internal/metatest"
@@ -90,6 +91,7 @@ func TestOpenAPIMatchesRoutesScopesAndTypes(t *testing.T) {
 	controller.New(controller.DefaultConfig(), control, nil, verifier, nil).Mount(router)
 	account.NewAdmin(metadata, control, nil).Mount(router, verifier)
 	admin.API{Control: control, Cluster: metadata}.Mount(router, verifier)
+	fsck.Checker{Cluster: metadata}.Mount(router, verifier)
 
 	var document openAPI
 	require.NoError(t, yaml.Unmarshal(serveOnce(router, "GET /openapi.yaml", "").Body.Bytes(), &document))

@@ -552,6 +552,16 @@ paths:
     parameters: *ofBucket
     put: {summary: Limit one bucket, security: *admin, requestBody: *setQuota, responses: *quotaSet}
 
+  /v1/fsck:
+    get:
+      summary: Check every object, or those of one bucket, for as long as the caller listens
+      security: *admin
+      parameters: [{name: bucket, in: query, schema: *text}]
+      responses:
+        "200":
+          description: A line for each problem, and running totals. The last line has done, and an error if the check was cut short
+          content: {application/x-ndjson: {schema: {properties: {problem: {type: object}, totals: {type: object}, done: *bool, error: *text}}}}
+
   /v1/chunk:
     get:
       summary: The chunk map of all buckets, or of one
