@@ -2,6 +2,7 @@ package meta_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -19,15 +20,17 @@ import (
 )
 
 const (
-	largeChunk    = 1_000_000
 	movingWriters = 4
 	writeInterval = 5 * time.Millisecond
 )
+
+var chunkObjects = flag.Int("chunk-objects", 1_000_000, "the size of BenchmarkLargeChunk's chunk")
 
 // BenchmarkLargeChunk moves a chunk of a million objects, and then splits it, under writes to
 // random keys. pause-ms is the longest that a write took which was turned away at least once,
 // retries and its own commit included; slowest-ms is the longest of the other writes.
 func BenchmarkLargeChunk(b *testing.B) {
+	largeChunk := *chunkObjects
 	cluster := metatest.New(b, metatest.Shape{S3metas: 1, S3dbs: 2, Server: pgtest.NewServer(b)})
 	bucket := newBucket(b, cluster, "large")
 	source := cluster.S3dbs[0].Pool
@@ -47,7 +50,7 @@ func BenchmarkLargeChunk(b *testing.B) {
 			holder = 3 - holder
 			underWrites(b, cluster, bucket, fmt.Sprintf("CALL s3meta.move_chunk('large', '', %d)", holder))
 		}
-		b.ReportMetric(float64(b.N)*largeChunk/b.Elapsed().Seconds(), "rows/s")
+		b.ReportMetric(float64(b.N*largeChunk)/b.Elapsed().Seconds(), "rows/s")
 	})
 	b.Run("split", func(b *testing.B) {
 		border := largeChunk
@@ -70,7 +73,7 @@ func underWrites(b *testing.B, cluster *metatest.Cluster, bucket *meta.Bucket, s
 	for i := range movingWriters {
 		group.Go(func() error {
 			for ; !isOver.Load(); time.Sleep(writeInterval) {
-				took, attempts, err := timedPut(ctx, cluster, bucket, largeKey(rand.IntN(largeChunk)))
+				took, attempts, err := timedPut(ctx, cluster, bucket, largeKey(rand.IntN(*chunkObjects)))
 				if err != nil {
 					return err
 				}
