@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -90,6 +91,8 @@ func (o *operator) assemble(t *testing.T, gateways []*howdahtest.Gateway) {
 	for _, advice := range []string{"Unhealthy", "with: howdah node", "with: howdah keeper add", "with: howdah s3db add"} {
 		require.Contains(t, empty.Stdout, advice)
 	}
+	requireFailure(t, 5, "give --token", "status", "--api", o.Controller.URL)
+	requireFailure(t, 5, "scope", "status", "--api", o.Controller.URL, "--token", o.Token(token.Blobs))
 	for _, process := range []*howdahtest.Server{o.Node[1], o.Node[2], gateways[0].Server, gateways[1].Server} {
 		process.Launch()
 	}
@@ -270,6 +273,13 @@ func (o *operator) testKeepers(t *testing.T) {
 	o.refuses(t, 4, "Register one first", "keeper", "replace", "1")
 	second := pgtest.Empty(t)
 	o.refuses(t, 6, "has not answered", "keeper", "add", "2", "--host", t.TempDir(), "--zone=zone2", "--wait=1ms")
+	waiting := howdahtest.NewProcess(t, o.arguments([]string{"keeper", "add", "2", "--host", t.TempDir(), "--zone=moved", "--wait=1h"})...)
+	waiting.Launch()
+	o.AwaitControl("SELECT zone = 'moved' FROM control.keepers WHERE id = 2")
+	waiting.Signal(syscall.SIGINT)
+	assert.Equal(t, 130, waiting.Wait())
+	assert.Equal(t, "howdah: interrupted\n", waiting.Output())
+
 	assert.JSONEq(t, `[{"kind": "keeper", "number": 1}]`, howdahtest.Run(t, "migrate", "--keeper", second.ConnString, "--json"))
 	o.addKeeper(t, "2", second)
 	assert.Regexp(t, `(?m)^1 +zone1 +Decomissioned +0 .*\n2 +zone2 +Active +1 `, o.run(t, "keeper", "replace", "1"))

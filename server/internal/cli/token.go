@@ -18,6 +18,14 @@ type tokenCommand struct {
 	MasterKey masterKeyCommand     `cmd:"" help:"Print a new master key, under which secrets are stored."`
 }
 
+func (tokenCommand) Help() string {
+	return `Examples:
+
+	howdah token keygen
+	howdah token create admin
+	howdah token operator --data /srv/howdah`
+}
+
 type tokenKeygenCommand struct {
 	PrivateKey string `type:"path" default:"token-private.pem" placeholder:"FILE" help:"Where to write the key that signs."`
 	PublicKey  string `type:"path" default:"token-public.pem" placeholder:"FILE" help:"Where to write the key that checks."`
