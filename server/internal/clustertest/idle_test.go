@@ -3,39 +3,93 @@ package clustertest
 import (
 	"context"
 	"net/http"
+	"net/http/httptest"
 	"testing"
+
+	"github.com/google/uuid"
+	"github.com/labstack/echo/v4"
+	"github.com/stretchr/testify/require"
 
 	"github.com/howdah-store/howdah/server/internal/howdahtest"
 	"github.com/howdah-store/howdah/server/internal/id"
+	"github.com/howdah-store/howdah/server/internal/layer"
+	"github.com/howdah-store/howdah/server/internal/pgtest"
+	"github.com/howdah-store/howdah/server/internal/protocol"
+	"github.com/howdah-store/howdah/server/internal/remote"
+	"github.com/howdah-store/howdah/server/internal/schema"
 )
 
-// BenchmarkIdleShards measures a node process that has attached 10,000 shards, each with a timeline
-// on three keepers.
+// BenchmarkIdleShards measures a node process that has attached 10,000 shards, each with an empty
+// timeline on three keepers. Only the node is measured, so its controller is a stand-in.
 func BenchmarkIdleShards(b *testing.B) {
-	const tenants, shardsEach, mebibyte = 1000, 10, 1 << 20
-	w := newWorld(b, howdahtest.Options{Keepers: 3, ControllerFlags: []string{"--heartbeat-interval=5s"}})
-	w.concurrently(tenants, func(ctx context.Context, _ int) error {
-		tenant := id.NewTenant()
-		_, err := w.API().Call(ctx, http.MethodPost, "/v1/tenant", object{
-			"new_tenant_id": tenant, "shard_parameters": object{"count": shardsEach, "stripe_size": 2048},
-		}, nil)
-		if err == nil {
-			_, err = w.API().Call(ctx, http.MethodPost, "/v1/tenant/"+tenant.String()+"/timeline", object{"new_timeline_id": id.NewTimeline()}, nil)
-		}
-		return err
-	})
-	w.awaitLogs()
-
-	node := w.on(w.Node[1])
-	for b.Loop() {
-		w.crashNode(1)
-		w.await("every shard is attached", func() bool { return node.metric(`jobs_total{job="attach",outcome="ok"}`) > tenants*shardsEach })
-		node.runDeletions()
+	const count, mebibyte = 10_000, 1 << 20
+	w := &world{Cluster: howdahtest.NewCluster(b, howdahtest.Options{}), t: b, timeline: id.NewTimeline()}
+	w.Controller = &howdahtest.Server{URL: standInController(b, w.plantShards(count))}
+	process := w.NewNode(1, "--keeper-timeout=1m")
+	process.Start()
+	node := w.on(process)
+	attached := func() int { return int(node.metric(`jobs_total{job="attach",outcome="ok"}`)) }
+	for seen := 0; seen < count; seen = attached() {
+		process.Await(func() error { return unless(attached() >= min(seen+count/20, count), "more shards are attached") })
 	}
+	node.runDeletions()
+
 	b.ReportMetric(node.metric("shards"), "shards")
 	b.ReportMetric(node.sample("process_resident_memory_bytes")/mebibyte, "MiB-resident")
 	b.ReportMetric(node.sample("go_memstats_sys_bytes")/mebibyte, "MiB-ever-mapped")
 	b.ReportMetric(node.sample("go_goroutines"), "goroutines")
 	b.ReportMetric(node.sample("process_open_fds"), "descriptors")
 	b.ReportMetric(node.sample("process_cpu_seconds_total"), "cpu-s")
+}
+
+// plantShards leaves the indexes and logs of a first generation, and returns the second.
+func (w *world) plantShards(count int) []protocol.ReAttached {
+	shards, names := make([]protocol.ReAttached, count), make([]string, count)
+	for i := range shards {
+		shards[i] = protocol.ReAttached{ID: id.Shard{Tenant: id.NewTenant()}, Gen: new(id.Generation(2)), Mode: protocol.AttachedSingle}
+		names[i] = shards[i].ID.String()
+	}
+	set := protocol.TimelineKeepers{TimelineID: w.timeline}
+	for number := range int64(3) {
+		keeper := pgtest.New(w.t, schema.Keeper)
+		at := keeper.Pool.Config().ConnConfig
+		address := protocol.KeeperAddress{ID: number + 1, Host: at.Host, Port: int(at.Port), Database: keeper.Name}
+		require.NoError(w.t, keeper.Pool.QueryRow(w.t.Context(), "SELECT keeper.new_identity()").Scan(&address.Identity))
+		_, err := keeper.Pool.Exec(w.t.Context(), "SELECT keeper.create_timeline($1, shard, $2, 1) FROM unnest($3::text[]) shard",
+			address.Identity, uuid.UUID(w.timeline), names)
+		require.NoError(w.t, err)
+		set.Keepers = append(set.Keepers, address)
+	}
+
+	storage, err := remote.NewDir(w.RemoteDir())
+	require.NoError(w.t, err)
+	index, err := layer.Index{}.Encode()
+	require.NoError(w.t, err)
+	w.concurrently(count, func(ctx context.Context, i int) error {
+		shards[i].Timelines = []protocol.TimelineKeepers{set}
+		return storage.PutOnce(ctx, layer.Keys{Shard: shards[i].ID, Timeline: w.timeline}.Index(1), index)
+	})
+	return shards
+}
+
+// standInController hands out the shards, and finds every generation valid.
+func standInController(t testing.TB, shards []protocol.ReAttached) (url string) {
+	api := echo.New()
+	api.POST("/upcall/v1/re-attach", func(c echo.Context) error {
+		return c.JSON(http.StatusOK, protocol.ReAttachResponse{Tenants: shards})
+	})
+	api.POST("/upcall/v1/validate", func(c echo.Context) error {
+		var request protocol.ValidateRequest
+		if err := c.Bind(&request); err != nil {
+			return err
+		}
+		var answer protocol.ValidateResponse
+		for _, asked := range request.Tenants {
+			answer.Tenants = append(answer.Tenants, protocol.Validity{ID: asked.ID, Valid: true})
+		}
+		return c.JSON(http.StatusOK, answer)
+	})
+	server := httptest.NewServer(api)
+	t.Cleanup(server.Close)
+	return server.URL
 }

@@ -25,12 +25,14 @@ type object map[string]any
 
 func (w *world) await(what string, holds func() bool) {
 	w.t.Helper()
-	w.Gateway.Await(func() error {
-		if !holds() {
-			return fmt.Errorf("it is not yet so that %s", what)
-		}
-		return nil
-	})
+	w.Gateway.Await(func() error { return unless(holds(), what) })
+}
+
+func unless(holds bool, what string) error {
+	if !holds {
+		return fmt.Errorf("it is not yet so that %s", what)
+	}
+	return nil
 }
 
 // awaitSettled waits until every shard is where the controller wants it.

@@ -99,7 +99,7 @@ func (w *world) tryGet(ctx context.Context, key string, size int) error {
 func (w *world) concurrently(count int, do func(ctx context.Context, i int) error) {
 	w.t.Helper()
 	group, ctx := errgroup.WithContext(w.t.Context())
-	group.SetLimit(clients)
+	group.SetLimit(max(clients, count/500)) // Many requests at once share their commits.
 	for i := range count {
 		group.Go(func() error { return do(ctx, i) })
 	}

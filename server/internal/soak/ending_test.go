@@ -93,7 +93,17 @@ func (c *cluster) awaitNoGarbage() {
 			s3db.await("SELECT NOT EXISTS (SELECT FROM s3db." + table + ")")
 		}
 	}
-	for _, keeper := range c.databasesOf(schema.Keeper) {
-		keeper.await("SELECT NOT EXISTS (SELECT FROM keeper.records)")
-	}
+	// A trim needs only a majority, and a keeper that missed the last waits for the log's next.
+	eventually(c.t, func(collect *assert.CollectT) {
+		var untrimmed []string
+		for _, keeper := range c.Keeper {
+			var shards []string
+			err := keeper.Pool.QueryRow(c.t.Context(), "SELECT ARRAY(SELECT tenant_shard_id FROM keeper.logs WHERE records > 0)").Scan(&shards)
+			require.NoError(collect, err)
+			for _, shard := range shards {
+				require.NotContains(collect, untrimmed, shard, "two keepers still have its records")
+			}
+			untrimmed = append(untrimmed, shards...)
+		}
+	})
 }
