@@ -7,12 +7,13 @@ LANGUAGE plpgsql AS $$
 BEGIN
     RETURN QUERY
     WITH item AS (
-        SELECT k.key, k.ordinal::integer, c.start_key
+        SELECT k.key, k.ordinal::integer, c.id, c.start_key
         FROM unnest(raise_watermarks.keys) WITH ORDINALITY k (key, ordinal)
         LEFT JOIN s3db._owned_chunk(raise_watermarks.bucket_id, k.key) c ON true
     ), raised AS MATERIALIZED (
+        -- Everyone locks chunks in the order of their ids.
         SELECT chunk.start_key, (s3db._raise_watermark(raise_watermarks.bucket_id, chunk.start_key, up_to)).outcome
-        FROM (SELECT DISTINCT item.start_key FROM item WHERE item.start_key IS NOT NULL ORDER BY 1) chunk
+        FROM (SELECT DISTINCT item.id, item.start_key FROM item WHERE item.id IS NOT NULL ORDER BY item.id) chunk
     )
     SELECT coalesce(raised.outcome, 'wrong_s3db'), item.ordinal FROM item LEFT JOIN raised USING (start_key);
 END $$;
