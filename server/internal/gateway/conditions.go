@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -24,6 +25,9 @@ func etagList(header http.Header, name string) (etags []string) {
 	}
 	return etags
 }
+
+// etagCondition is the one ETag that a delete may be given. Empty quotes stay, to match nothing.
+func etagCondition(text string) string { return cmp.Or(unquote(text), strings.TrimSpace(text)) }
 
 // testReadConditions tests the four conditional headers that begin with the prefix. An ETag
 // condition overrides its partner by date.

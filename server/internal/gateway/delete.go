@@ -17,7 +17,7 @@ const (
 )
 
 func (g *Gateway) deleteObject(r *request) error {
-	item := objects.Deletion{Key: r.key, VersionID: r.versionID(), IfMatch: unquote(r.Header.Get("If-Match"))}
+	item := objects.Deletion{Key: r.key, VersionID: r.versionID(), IfMatch: etagCondition(r.Header.Get("If-Match"))}
 	if err := g.authorizeDeletion(r, item); err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func readDeletions(r *request) (items []objects.Deletion, quiet bool, err error)
 			return nil, false, s3err.NotImplemented.Errorf("Conditions on Size and LastModifiedTime are not implemented. Use ETag.")
 		}
 		items = append(items, objects.Deletion{
-			Key: object.Key.OrZero(), VersionID: strings.TrimSpace(object.VersionID.OrZero()), IfMatch: unquote(object.ETag.OrZero()),
+			Key: object.Key.OrZero(), VersionID: strings.TrimSpace(object.VersionID.OrZero()), IfMatch: etagCondition(object.ETag.OrZero()),
 		})
 	}
 	return items, document.Quiet.OrZero(), nil

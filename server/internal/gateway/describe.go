@@ -76,9 +76,10 @@ func parseContentHeaders(header http.Header) (contentType string, stored map[str
 	if contentType = header.Get("Content-Type"); contentType == "" {
 		contentType = "binary/octet-stream"
 	}
-	all := contentType + strings.Join(slices.Collect(maps.Values(stored)), "")
+	values := append(slices.Collect(maps.Values(stored)), contentType)
+	all := strings.Join(values, "")
 	switch {
-	case !isText(all):
+	case !allText(values): // Each by itself: the halves of a character would pass for text when joined.
 		err = s3err.InvalidArgument.Errorf("Content-Type and the other content headers must be UTF-8.")
 	case len(all) > maxHeaderBytes:
 		err = s3err.MetadataTooLarge.Errorf("The content headers have %d bytes; the limit is %d.", len(all), maxHeaderBytes)
@@ -102,7 +103,7 @@ func parseMetadata(header http.Header) (map[string]string, error) {
 			continue
 		}
 		metadata[name] = strings.Join(values, ",")
-		if !isText(name + metadata[name]) {
+		if !isText(name) || !isText(metadata[name]) {
 			return nil, s3err.InvalidArgument.Errorf("The metadata %q must be UTF-8.", name)
 		}
 		size += len(name) + len(metadata[name])
