@@ -97,18 +97,34 @@ END $$;
 COMMENT ON FUNCTION s3meta._start_routine IS
 'Makes sure that each statement gets a new snapshot, and each s3db a new connection.';
 
+CREATE FUNCTION s3meta._is_own(operation text) RETURNS boolean
+LANGUAGE sql AS $$
+    SELECT EXISTS (
+        SELECT FROM pg_catalog.pg_locks l
+        WHERE l.pid = pg_backend_pid() AND l.locktype = 'advisory' AND l.mode = 'ExclusiveLock' AND l.objsubid = 1
+          AND (l.classid::bigint << 32) | l.objid::bigint = hashtextextended(operation, 0))
+$$;
+
+COMMENT ON FUNCTION s3meta._is_own IS 'Whether this transaction began the operation, which is then not decided yet.';
+
 CREATE FUNCTION s3meta._begin_operation(bucket text) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
     operation constant text := s3meta._operation_prefix() || gen_random_uuid()::text;
+    earlier s3meta.decisions;
 BEGIN
     PERFORM s3meta._start_routine(), s3meta._await_resumption();
     PERFORM pg_advisory_xact_lock(hashtext('bucket'), hashtext(bucket));
     PERFORM pg_advisory_xact_lock(hashtextextended(operation, 0));
 
-    PERFORM s3meta._commit_decided(d)
-    FROM s3meta.decisions d JOIN s3meta.buckets b ON b.id = d.bucket_id
-    WHERE b.name = bucket;
+    FOR earlier IN SELECT d.* FROM s3meta.decisions d JOIN s3meta.buckets b ON b.id = d.bucket_id WHERE b.name = bucket LOOP
+        -- This transaction sees its own row, and may yet roll back.
+        IF s3meta._is_own(earlier.operation) THEN
+            RAISE 'this transaction has begun an operation on bucket "%" already', bucket
+                USING ERRCODE = 'ZH002', HINT = 'Commit after each.';
+        END IF;
+        PERFORM s3meta._commit_decided(earlier);
+    END LOOP;
     RETURN operation;
 END $$;
 

@@ -30,6 +30,17 @@ SELECT pg_temp.both_ways($$ s3meta.prepare_set_versioning('photos', 'enabled') $
 SELECT pg_temp.both_ways($$ s3meta.prepare_set_object_lock('photos', 'governance', 1, NULL) $$, '(enabled,t,1)');
 SELECT pg_temp.both_ways($$ s3meta.prepare_split_chunk('photos', 'm') $$, '(enabled,t,2)');
 
+SELECT is(pg_temp.refusal($$ SELECT s3meta.prepare_split_chunk('photos', 'f') || s3meta.prepare_split_chunk('photos', 'g') $$), 'ZH002',
+    'a transaction has one operation on a bucket');
+SELECT s3meta.resolve_transactions() \gset
+SELECT is(state, '(enabled,t,2)', 'since the second would commit the first, which is not decided') FROM pg_temp.on_s3db;
+SELECT s3meta.prepare_split_chunk('photos', 'f') \gset
+BEGIN;
+SELECT pg_current_xact_id(), s3meta.prepare_merge_chunks('photos', 'f') \gset
+COMMIT;
+SELECT s3meta.resolve_transactions() \gset
+SELECT is(state, '(enabled,t,2)', 'that of an earlier transaction it completes, also after other writes') FROM pg_temp.on_s3db;
+
 SELECT id FROM s3meta.find_bucket('photos') \gset
 SELECT is(ARRAY(SELECT start_key::text FROM s3meta.list_chunks(:id)), '{"",m}', 'chunks are listed in key order');
 SELECT is(s3meta.prepare_merge_chunks('photos', 'm', by_hand => false), NULL, 'a robot leaves a border made by hand');
