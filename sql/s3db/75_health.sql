@@ -7,6 +7,11 @@ BEGIN
         RAISE 'the server of s3db % allows no prepared transactions', number
             USING ERRCODE = 'ZH004', HINT = 'Set max_prepared_transactions above 0, and restart it.';
     END IF;
+    -- A batch locks each of its 1,000 keys, and a full lock table fails every session on the server.
+    IF current_setting('max_locks_per_transaction')::integer < 1024 THEN
+        RAISE 'the server of s3db % has too little room for locks', number
+            USING ERRCODE = 'ZH004', HINT = 'Set max_locks_per_transaction to 1024 or more, and restart it.';
+    END IF;
     INSERT INTO s3db.identity (number) SELECT take_number.number WHERE is_new ON CONFLICT DO NOTHING;
     IF NOT EXISTS (SELECT FROM s3db.identity) THEN
         RAISE 's3db % is registered already, and that database is another', number

@@ -47,6 +47,19 @@ func TestSeveralS3metas(t *testing.T) {
 	require.ErrorContains(t, err, "in their order", "the sweep must not take the bucket for deleted")
 }
 
+func TestS3dbNeedsItsServerConfigured(t *testing.T) {
+	t.Parallel()
+	cluster, server := metatest.New(t, metatest.Shape{S3metas: 1}), pgtest.NewServer(t)
+	conninfo := server.New(t, schema.S3DB).ConnString
+	for _, stock := range []struct{ setting, value string }{{"max_locks_per_transaction", "64"}, {"max_prepared_transactions", "0"}} {
+		run(t, connect(t, conninfo), "ALTER SYSTEM SET "+stock.setting+" = "+stock.value)
+		server.Stop()
+		server.Start(t)
+		refusal, _ := sqlstate.Explain(cluster.AddS3db(t.Context(), 1, conninfo, ""))
+		assert.Contains(t, refusal.Message, "Set "+stock.setting)
+	}
+}
+
 func TestCalls(t *testing.T) {
 	t.Parallel()
 	for _, route := range routes {
