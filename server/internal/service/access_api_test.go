@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto"
 	"crypto/ed25519"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -57,17 +58,28 @@ func walkAPIs(t *testing.T, store *gatewaytest.Store) {
 	key, err := jwt.ParseEdPrivateKeyFromPEM(pem)
 	require.NoError(t, err)
 
-	rows := readRouteTable(t)
-	for server, router := range assembleRouters(t, store, public) {
+	rows, routers := readRouteTable(t), assembleRouters(t, store, public)
+	browsers := newSessions(t, routers["controller"], store, signToken(t, key, token.Admin, id.NewTenant(), time.Hour))
+	for server, router := range routers {
 		for _, route := range router.Routes() {
-			if route.Method == echo.RouteNotFound {
+			name := server + " " + route.Method + " " + route.Path
+			callers, listed := rows[name]
+			delete(rows, name)
+			if route.Method == echo.RouteNotFound || !assert.True(t, listed, "%s has no row in %s", name, routeTable) {
 				continue
 			}
-			name := server + " " + route.Method + " " + route.Path
-			if callers, listed := rows[name]; assert.True(t, listed, "%s has no row in %s", name, routeTable) {
-				t.Run(name, func(t *testing.T) { apiRoute{router, route, key, id.NewTenant()}.check(t, callers) })
-			}
-			delete(rows, name)
+			t.Run(name, func(t *testing.T) {
+				switch route := (apiRoute{router, route, id.NewTenant()}); callers[0] {
+				case "anyone":
+					assert.True(t, admits(route.call(t, "")))
+				case "sign-in":
+					assert.Equal(t, http.StatusForbidden, route.send(t.Context(), nil, func(*http.Request) {}))
+				case "session":
+					browsers.check(t, route, callers[1:])
+				default:
+					route.checkTokens(t, key, callers)
+				}
+			})
 		}
 	}
 	assert.Empty(t, rows, "rows of %s without a route", routeTable)
@@ -111,38 +123,37 @@ func assembleRouters(t *testing.T, store *gatewaytest.Store, publicKey string) m
 type apiRoute struct {
 	router *echo.Echo
 	route  *echo.Route
-	key    crypto.PrivateKey
 	tenant id.Tenant
 }
 
-func (a apiRoute) check(t *testing.T, callers []string) {
-	if slices.Contains(callers, "anyone") {
-		assert.NotContains(t, []int{http.StatusUnauthorized, http.StatusForbidden}, a.call(t, ""))
-		return
-	}
+func admits(status int) bool {
+	return status != http.StatusUnauthorized && status != http.StatusForbidden
+}
+
+func signToken(t *testing.T, key crypto.PrivateKey, scope token.Scope, tenant id.Tenant, life time.Duration) string {
+	text, err := jwt.NewWithClaims(jwt.SigningMethodEdDSA, jwt.MapClaims{
+		"scope": scope, "tenant_id": tenant, "exp": time.Now().Add(life).Unix(),
+	}).SignedString(key)
+	require.NoError(t, err)
+	return text
+}
+
+func (a apiRoute) checkTokens(t *testing.T, key crypto.PrivateKey, scopes []string) {
 	_, otherKey, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
-	sign := func(key crypto.PrivateKey, scope token.Scope, tenant id.Tenant, life time.Duration) string {
-		text, err := jwt.NewWithClaims(jwt.SigningMethodEdDSA, jwt.MapClaims{
-			"scope": scope, "tenant_id": tenant, "exp": time.Now().Add(life).Unix(),
-		}).SignedString(key)
-		require.NoError(t, err)
-		return text
-	}
+	enough := token.Scope(scopes[0])
 
 	assert.Equal(t, http.StatusUnauthorized, a.call(t, ""), "no token")
-	enough := token.Scope(callers[0])
 	for who, bearer := range map[string]string{
-		"an expired token":       sign(a.key, enough, a.tenant, -time.Hour),
-		"another store's token":  sign(otherKey, enough, a.tenant, time.Hour),
-		"another tenant's token": sign(a.key, token.Tenant, id.NewTenant(), time.Hour),
+		"an expired token":       signToken(t, key, enough, a.tenant, -time.Hour),
+		"another store's token":  signToken(t, otherKey, enough, a.tenant, time.Hour),
+		"another tenant's token": signToken(t, key, token.Tenant, id.NewTenant(), time.Hour),
 	} {
 		assert.Equal(t, http.StatusForbidden, a.call(t, bearer), who)
 	}
 	for _, scope := range everyScope {
-		status := a.call(t, sign(a.key, scope, a.tenant, time.Hour))
-		admitted := status != http.StatusForbidden && status != http.StatusUnauthorized
-		assert.Equal(t, slices.Contains(callers, string(scope)), admitted, "scope %s got %d", scope, status)
+		status := a.call(t, signToken(t, key, scope, a.tenant, time.Hour))
+		assert.Equal(t, slices.Contains(scopes, string(scope)), admits(status), "scope %s got %d", scope, status)
 	}
 }
 
@@ -150,11 +161,18 @@ func (a apiRoute) check(t *testing.T, callers []string) {
 func (a apiRoute) call(t *testing.T, bearer string) int {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
+	return a.send(ctx, nil, func(request *http.Request) {
+		if bearer != "" {
+			request.Header.Set("Authorization", "Bearer "+bearer)
+		}
+	})
+}
+
+func (a apiRoute) send(ctx context.Context, body io.Reader, identify func(*http.Request)) int {
 	path := strings.Replace(a.route.Path, ":"+httpapi.ShardParam, a.tenant.String(), 1)
-	request, response := httptest.NewRequestWithContext(ctx, a.route.Method, path, nil), httptest.NewRecorder()
-	if bearer != "" {
-		request.Header.Set("Authorization", "Bearer "+bearer)
-	}
+	request, response := httptest.NewRequestWithContext(ctx, a.route.Method, path, body), httptest.NewRecorder()
+	request.Header.Set("Accept", echo.MIMEApplicationJSON) // The console then refuses by status, not by redirect.
+	identify(request)
 	a.router.ServeHTTP(response, request)
 	return response.Code
 }
