@@ -282,5 +282,5 @@ func (o *operator) testKeepers(t *testing.T) {
 
 	assert.JSONEq(t, `[{"kind": "keeper", "number": 1}]`, howdahtest.Run(t, "migrate", "--keeper", second.ConnString, "--json"))
 	o.addKeeper(t, "2", second)
-	assert.Regexp(t, `(?m)^1 +zone1 +Decomissioned +0 .*\n2 +zone2 +Active +1 `, o.run(t, "keeper", "replace", "1"))
+	assert.Regexp(t, `(?m)^1 +zone1 +Decomissioned +0 .*\n2 +zone2 +Active +1 `, o.run(t, "keeper", "replace", "1")) //nolint:misspell // As the protocol spells it.
 }
