@@ -100,17 +100,38 @@ func (n *network) arrive(ctx context.Context, c call) error {
 	return <-answer
 }
 
-// settle waits until everything is at rest, and takes in what happened in an order of its own.
+// collect waits until everything is at rest. A call that was cancelled in the step that made it
+// counts as never made, as it would not have been had the two goroutines run in the other order.
+func (n *network) collect() (arrived []*call, finished []*request) {
+	for {
+		synctest.Wait()
+		n.mu.Lock()
+		fresh := n.arrived
+		finished = append(finished, n.finished...)
+		n.arrived, n.finished = nil, nil
+		n.mu.Unlock()
+
+		arrived = append(arrived, fresh...)
+		before := len(arrived)
+		arrived = slices.DeleteFunc(arrived, func(c *call) bool {
+			err := c.ctx.Err()
+			if err != nil {
+				c.answer <- err
+			}
+			return err != nil
+		})
+		if len(arrived) == before {
+			return arrived, finished
+		}
+	}
+}
+
+// settle ends a step, and takes in what happened during it in an order of its own.
 func (s *simulation) settle() {
 	s.step++
 	time.Sleep(time.Nanosecond) // Timers that two steps set never fire together.
-	synctest.Wait()
-
 	n := &s.network
-	n.mu.Lock()
-	arrived, finished := n.arrived, n.finished
-	n.arrived, n.finished = nil, nil
-	n.mu.Unlock()
+	arrived, finished := n.collect()
 
 	slices.SortStableFunc(arrived, func(a, b *call) int { return cmp.Compare(a.String(), b.String()) })
 	for _, c := range arrived {
