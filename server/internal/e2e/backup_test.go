@@ -232,7 +232,7 @@ func TestABackupInAnS3WithoutSecrets(t *testing.T) {
 	require.NoError(t, os.RemoveAll(up.Data))
 	require.Contains(t, run("restore", "--from", vault, "--data", up.Data, "--remote", "s3://"+remotetest.Bucket+"/live"), "--master-key")
 	requireRefusal(t, "master key", up.Arguments...)
-	up.Env = append(env, "HOWDAH_MASTER_KEY="+masterKeys[0].Reveal())
+	up.Env = append([]string{"HOWDAH_MASTER_KEY=" + masterKeys[0].Reveal()}, env...)
 	up.Start()
 	requireWhole(t, client, samples)
 	requireFsck(t, up)

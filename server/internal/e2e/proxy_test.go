@@ -22,10 +22,10 @@ import (
 // startNginx runs it in the foreground, with all its files in a directory of the test's.
 func startNginx(t *testing.T, nginx, servers string) {
 	dir := t.TempDir()
-	config := "daemon off; master_process off; pid pid; error_log stderr; events {} http { access_log off;\n"
-	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
-		config += kind + "_temp_path " + kind + ";\n"
-	}
+	const config = `daemon off; master_process off; pid pid; error_log stderr; events {}
+		http { access_log off; client_body_temp_path body; proxy_temp_path proxy;
+		fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;
+`
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config+servers+"}"), 0o600))
 	command := exec.CommandContext(t.Context(), nginx, "-p", dir, "-c", "nginx.conf", "-e", "stderr")
 	command.Stderr, command.SysProcAttr = t.Output(), child.Attributes(syscall.SIGKILL)

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -40,11 +41,11 @@ ZH004 (precondition failed) and ZH005 (unavailable for now). Those from ZH101 st
 // TestGeneratedReference checks that the manual lists the routines and views as they now are.
 func TestGeneratedReference(t *testing.T) {
 	t.Parallel()
-	page := referenceHead + printed(t, schema.Router, "scripts/reference.sql", "--set=schema=s3")
+	page := []string{referenceHead, printed(t, schema.Router, "scripts/reference.sql", "--set=schema=s3")}
 	for _, kind := range []schema.Kind{schema.S3Meta, schema.Control, schema.S3DB, schema.Keeper} {
-		page += printed(t, kind, "scripts/reference.sql", "--set=schema="+string(kind))
+		page = append(page, printed(t, kind, "scripts/reference.sql", "--set=schema="+string(kind)))
 	}
-	checkGenerated(t, "docs/functions.md", page)
+	checkGenerated(t, "docs/functions.md", strings.Join(page, ""))
 }
 
 // printed returns what a script prints on a new database of the kind.

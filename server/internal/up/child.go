@@ -49,13 +49,13 @@ func superviseNode(ctx context.Context, config service.NodeConfig, env []string)
 		}
 		err := command.Run()
 		if ctx.Err() != nil {
-			return nil
+			return ctx.Err()
 		}
 		slog.Warn("a node exited and will be started again", "node", config.ID, "error", err)
 		select {
 		case <-time.After(restartPause):
 		case <-ctx.Done():
-			return nil
+			return ctx.Err()
 		}
 	}
 }
