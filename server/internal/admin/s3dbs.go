@@ -47,8 +47,8 @@ func withS3db(handle func(c echo.Context, number int32) error) echo.HandlerFunc 
 	}
 }
 
-// balance adds up what all s3metas have on each s3db.
-func (a API) balance(ctx context.Context) (map[int32]S3db, error) {
+// Balance adds up what all s3metas have on each s3db.
+func (a API) Balance(ctx context.Context) (map[int32]S3db, error) {
 	shares, err := gather(a.Cluster, func(q *s3meta.Queries) ([]s3meta.S3metaBalance, error) { return q.Balance(ctx) })
 	sums := map[int32]S3db{}
 	for _, share := range shares {
@@ -63,7 +63,7 @@ func (a API) balance(ctx context.Context) (map[int32]S3db, error) {
 
 func (a API) listS3dbs(c echo.Context) error {
 	ctx := c.Request().Context()
-	balance, err := a.balance(ctx)
+	balance, err := a.Balance(ctx)
 	if err != nil {
 		return err
 	}

@@ -30,9 +30,13 @@ type Problem struct {
 	Advice   string `json:"advice"`
 }
 
-// status answers whatever is down, since that is when it is asked.
 func (a API) status(c echo.Context) error {
-	ctx, status := c.Request().Context(), Status{Problems: []Problem{}}
+	return c.JSON(http.StatusOK, a.Status(c.Request().Context()))
+}
+
+// Status answers whatever is down, since that is when it is asked.
+func (a API) Status(ctx context.Context) Status {
+	status := Status{Problems: []Problem{}}
 	if err := a.askControl(ctx, &status); err != nil {
 		status.Problems = append(status.Problems, Problem{failure, "control does not answer: " + oneLine(err),
 			"Start its server. Objects are served until the keepers are full."})
@@ -43,7 +47,7 @@ func (a API) status(c echo.Context) error {
 	}
 	slices.SortStableFunc(status.Problems, func(a, b Problem) int { return strings.Compare(a.Severity, b.Severity) })
 	status.Healthy = !slices.ContainsFunc(status.Problems, func(p Problem) bool { return p.Severity == failure })
-	return c.JSON(http.StatusOK, status)
+	return status
 }
 
 func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
@@ -69,7 +73,7 @@ func (a API) askS3metas(ctx context.Context, status *Status) error {
 	if a.Cluster == nil {
 		return nil
 	}
-	balance, err := a.balance(ctx)
+	balance, err := a.Balance(ctx)
 	if err != nil {
 		return err
 	}

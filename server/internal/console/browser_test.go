@@ -25,11 +25,11 @@ import (
 func testInBrowser(t *testing.T, s *store) {
 	b, owner := openTab(t, s), s.newOwner(t, "studio")
 	signInAndMakeBucket(b, owner)
-	uploadFiles(b, owner)
-	downloadAndDelete(b, owner)
-	showHostileObjects(b, owner)
-	tourAccount(b, owner)
-	tourOperator(b, s)
+	t.Run("upload", func(t *testing.T) { uploadFiles(b.in(t), owner) })
+	t.Run("download and delete", func(t *testing.T) { downloadAndDelete(b.in(t), owner) })
+	t.Run("hostile objects", func(t *testing.T) { showHostileObjects(b.in(t), owner) })
+	t.Run("account", func(t *testing.T) { tourAccount(b.in(t), owner) })
+	t.Run("operator", func(t *testing.T) { tourOperator(b.in(t), s) })
 }
 
 func signInAndMakeBucket(b *tab, owner *owner) {
@@ -43,12 +43,12 @@ func signInAndMakeBucket(b *tab, owner *owner) {
 	b.tabTo("New bucket")
 	b.press(kb.Enter + "Media")
 	b.enter()
-	b.awaitText("dialog[open] .alert", "lower-case letters")
+	b.shows("dialog[open] .alert", "lower-case letters")
 	b.inspect("new bucket")
 	b.press(kb.End + strings.Repeat(kb.Backspace, len("Media")) + "media" + kb.Tab + kb.ArrowDown)
 	b.tabTo("Create")
 	b.enter()
-	b.awaitText(".notice", "The bucket media is ready.")
+	b.shows(".notice", "The bucket media is ready.")
 }
 
 func uploadFiles(b *tab, owner *owner) {
@@ -66,7 +66,7 @@ func uploadFiles(b *tab, owner *owner) {
 
 	b.drop(filepath.Join(dir, "shoot"), filepath.Join(dir, "empty"))
 	b.awaitText("#uploads h2", "Uploaded")
-	b.awaitText("#uploads h2", "Uploaded 4 of 4 files")
+	b.shows("#uploads h2", "Uploaded 4 of 4 files")
 	b.await(`[...steps].some(step => step > .5 && step < 1)`)
 	run(b, chromedp.SetUploadFiles(chromedp.CSS("#files"), []string{filepath.Join(dir, "notes.txt")}))
 	b.awaitText("#live", "notes.txt")
@@ -83,7 +83,7 @@ func uploadFiles(b *tab, owner *owner) {
 	require.NoError(b.t, err)
 	b.drop(filepath.Join(dir, "notes.txt"), filepath.Join(dir, "empty"))
 	b.awaitText("#uploads h2", "Uploaded 1 of 2 files, 1 failed")
-	b.awaitText("#uploads .failed", "Access denied")
+	b.shows("#uploads .failed", "Access denied")
 	b.inspect("uploads")
 }
 
@@ -111,12 +111,12 @@ func downloadAndDelete(b *tab, owner *owner) {
 	require.Contains(b.t, owner.keys("media"), "empty")
 	b.press(kb.Enter + kb.Tab)
 	b.enter()
-	b.awaitText(".notice", "Deleted 1 object.")
+	b.shows(".notice", "Deleted 1 object.")
 	require.NotContains(b.t, owner.keys("media"), "empty")
 
-	b.press("/shoot/")
+	b.press("/" + kb.Backspace + "shoot/") // Unlike a keyboard, chromedp types the slash although the page took it.
 	b.enter()
-	b.awaitText("#live", "résumé #1 + 100%.txt")
+	b.shows("#live", "résumé #1 + 100%.txt")
 }
 
 // showHostileObjects relies on openTab: each of these would log an error if it ran.
@@ -128,7 +128,7 @@ func showHostileObjects(b *tab, owner *owner) {
 	}
 	for _, path := range []string{page("hostile", "/object", "key", markup), page("hostile", "/search", "name", markup), page("hostile", "")} {
 		b.open(path)
-		b.awaitText("main .name:not(nav *)", "img src=x")
+		b.shows("main", "img src=x")
 		require.Zero(b.t, run(b, chromedp.Evaluate[int](`document.querySelectorAll("main :is(img, [onerror], [onload])").length`)))
 	}
 	b.inspect("hostile")
@@ -170,12 +170,12 @@ func tourAccount(b *tab, owner *owner) {
 	b.await(`document.querySelector(".preview").naturalWidth === 400`)
 	b.tabTo("Restore")
 	b.enter()
-	b.awaitText(".notice", "Restored")
+	b.shows(".notice", "Restored")
 	b.tabTo("Make a link")
 	b.enter()
 	b.tabTo("Copy")
 	b.press(kb.Enter)
-	b.awaitText("[data-copies]", "Copied")
+	b.shows("[data-copies]", "Copied")
 	b.inspect("object")
 
 	for name, path := range map[string]string{
@@ -196,8 +196,6 @@ func tourAccount(b *tab, owner *owner) {
 	b.open(page("media", ""))
 	b.inspect("narrow")
 	run(b, chromedp.EmulateViewport(1200, 750))
-	b.tabTo("Sign out")
-	b.enter()
 }
 
 func tourOperator(b *tab, s *store) {
@@ -208,6 +206,9 @@ func tourOperator(b *tab, s *store) {
 		_, err = s3meta.Exec(b.t.Context(), "CALL s3meta.move_chunk('media', $1, $2)", key, i%3+1)
 		require.NoError(b.t, err)
 	}
+	b.open("/buckets")
+	b.tabTo("Sign out")
+	b.enter()
 	b.tabTo("Operator")
 	b.enter()
 	b.tabTo("Admin token")

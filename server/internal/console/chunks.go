@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/howdah-store/howdah/gen/s3meta"
+	"github.com/howdah-store/howdah/server/internal/admin"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 type chunksPage struct {
 	*visit
 
-	S3dbs   map[int32]s3meta.S3metaBalance
+	S3dbs   map[int32]admin.S3db
 	Buckets []chunkedBucket
 	Next    string
 }
@@ -34,19 +35,14 @@ type drawnChunk struct {
 	X, Width float64
 }
 
-func (c *console) chunks(v *visit) error {
-	page := &chunksPage{visit: v, S3dbs: map[int32]s3meta.S3metaBalance{}}
+func (c *console) chunks(v *visit) (err error) {
+	page := &chunksPage{visit: v}
+	if page.S3dbs, err = c.overview.Balance(v.ctx); err != nil {
+		return err
+	}
 	byBucket := map[string][]s3meta.S3metaChunkMap{}
 	for _, pool := range c.Cluster.S3metas() {
-		queries := s3meta.New(pool)
-		balance, err := queries.Balance(v.ctx)
-		if err != nil {
-			return err
-		}
-		for _, share := range balance {
-			page.addShare(share)
-		}
-		chunks, err := queries.ChunkMapPage(v.ctx, s3meta.ChunkMapPageParams{After: v.Query("after"), MaxBuckets: bucketsOnPage + 1})
+		chunks, err := s3meta.New(pool).ChunkMapPage(v.ctx, s3meta.ChunkMapPageParams{After: v.Query("after"), MaxBuckets: bucketsOnPage + 1})
 		if err != nil {
 			return err
 		}
@@ -62,13 +58,6 @@ func (c *console) chunks(v *visit) error {
 		page.Buckets = append(page.Buckets, drawBucket(name, byBucket[name]))
 	}
 	return v.render("chunks", page)
-}
-
-// addShare counts in what one s3meta has on an s3db.
-func (p *chunksPage) addShare(share s3meta.S3metaBalance) {
-	sum := p.S3dbs[share.S3db]
-	share.Chunks, share.Objects, share.Bytes = share.Chunks+sum.Chunks, share.Objects+sum.Objects, share.Bytes+sum.Bytes
-	p.S3dbs[share.S3db] = share
 }
 
 // drawBucket shares most of the strip by objects, and a fifth evenly so that empty chunks show too.

@@ -19,6 +19,7 @@ import (
 	"github.com/howdah-store/howdah/gen/control"
 	"github.com/howdah-store/howdah/gen/s3meta"
 	"github.com/howdah-store/howdah/server/internal/account"
+	"github.com/howdah-store/howdah/server/internal/admin"
 	"github.com/howdah-store/howdah/server/internal/meta"
 	"github.com/howdah-store/howdah/server/internal/objects"
 	"github.com/howdah-store/howdah/server/internal/secret"
@@ -53,17 +54,19 @@ type Parts struct {
 type console struct {
 	Parts
 
-	control *control.Queries
-	s3meta  *s3meta.Queries // The first.
-	objects *objects.Catalog
-	scans   *semaphore.Weighted
+	control  *control.Queries
+	s3meta   *s3meta.Queries // The first.
+	objects  *objects.Catalog
+	overview admin.API
+	scans    *semaphore.Weighted
 }
 
 // Mount adds the console's routes to the API's router.
 func Mount(api *echo.Echo, parts Parts) {
 	c := &console{
 		Parts: parts, control: control.New(parts.Control), s3meta: s3meta.New(parts.Cluster.First()),
-		objects: objects.New(parts.Cluster), scans: semaphore.NewWeighted(maxScans),
+		objects: objects.New(parts.Cluster), overview: admin.API{Control: parts.Control, Cluster: parts.Cluster},
+		scans: semaphore.NewWeighted(maxScans),
 	}
 	toConsole := func(r echo.Context) error { return r.Redirect(http.StatusFound, Path) }
 	api.GET("/", toConsole)

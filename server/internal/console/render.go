@@ -18,15 +18,14 @@ import (
 type page interface{ FormToken() string }
 
 var functions = template.FuncMap{
-	"link":     link,
-	"visible":  visible,
-	"size":     func(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) },
-	"count":    humanize.Comma,
-	"counted":  counted,
-	"ago":      humanize.Time,
-	"instant":  func(at time.Time) string { return at.UTC().Format(time.RFC3339) },
-	"minute":   func(at time.Time) string { return at.UTC().Format("2006-01-02 15:04 UTC") },
-	"sentence": sentence,
+	"link":    link,
+	"visible": visible,
+	"size":    func(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) },
+	"count":   humanize.Comma,
+	"counted": counted,
+	"ago":     humanize.Time,
+	"instant": func(at time.Time) string { return at.UTC().Format(time.RFC3339) },
+	"minute":  func(at time.Time) string { return at.UTC().Format("2006-01-02 15:04 UTC") },
 }
 
 // templates has each page's template, parsed together with the layout and the parts that pages share.

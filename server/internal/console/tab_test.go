@@ -55,6 +55,9 @@ func openTab(t *testing.T, s *store) *tab {
 	return &tab{t, ctx, s.URL}
 }
 
+// in is the same tab, for a subtest.
+func (b *tab) in(t *testing.T) *tab { return &tab{t, b.ctx, b.origin} }
+
 func run[Result any](b *tab, action chromedp.Action[Result]) Result {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, howdahtest.Patience)
@@ -99,6 +102,11 @@ func (b *tab) await(condition string) {
 	if err != nil {
 		b.t.Fatalf("%s: %v, on this page:\n%s", condition, err, run(b, chromedp.Evaluate[string]("document.body.innerText")))
 	}
+}
+
+func (b *tab) shows(selector, text string) {
+	b.t.Helper()
+	require.Contains(b.t, run(b, chromedp.Evaluate[string](fmt.Sprintf("document.querySelector(%q).textContent", selector))), text)
 }
 
 func (b *tab) awaitText(selector, text string) {
