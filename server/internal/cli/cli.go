@@ -34,6 +34,7 @@ type commands struct {
 	Key        keyCommand                `cmd:"" group:"Manage" help:"Create, list, rotate and revoke access keys."`
 	Bucket     bucketCommand             `cmd:"" group:"Manage" help:"Create, list and delete buckets."`
 	Quota      quotaCommand              `cmd:"" group:"Manage" help:"Limit what an account or a bucket may store."`
+	Import     importCommand             `cmd:"" group:"Manage" help:"Copy buckets from any S3 endpoint, or a directory, into Howdah."`
 	Scrub      scrubCommand              `cmd:"" group:"Manage" help:"List tenants and timelines in remote storage that control does not know."`
 	Bench      benchCommand              `cmd:"" group:"Manage" help:"Measure the speed of any S3 endpoint."`
 	Fsck       fsckCommand               `cmd:"" group:"Manage" help:"Check that every object is whole."`

@@ -29,7 +29,7 @@ type bucket struct {
 }
 
 func openS3(ctx context.Context, config Config, name, prefix string) (*bucket, error) {
-	client, err := newS3Client(ctx, config)
+	client, err := NewS3Client(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("open remote storage %s: %w", config.URL, err)
 	}

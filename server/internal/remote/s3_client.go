@@ -28,7 +28,8 @@ const (
 	noSuchKey = "NoSuchKey"
 )
 
-func newS3Client(ctx context.Context, config Config) (*s3.Client, error) {
+// NewS3Client returns a client that retries, and gives up on a silent connection. It ignores config.URL.
+func NewS3Client(ctx context.Context, config Config) (*s3.Client, error) {
 	httpClient := awshttp.NewBuildableClient().WithTransportOptions(func(transport *http.Transport) {
 		transport.MaxIdleConns, transport.MaxIdleConnsPerHost = idleConnections, idleConnections
 		if config.Timeout > 0 {

@@ -1,0 +1,102 @@
+package importer
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+)
+
+// maxListed bounds the problems in a report. The log has the rest.
+const maxListed = 100
+
+// Report is what a run did.
+type Report struct {
+	DryRun   bool           `json:"dry_run"`
+	Seconds  float64        `json:"seconds"`
+	Total    Counts         `json:"total"`
+	Buckets  []BucketReport `json:"buckets"`
+	Failures []Problem      `json:"failures"`
+	Skips    []Problem      `json:"skips"`
+}
+
+// BucketReport is what a run did in one bucket of the target.
+type BucketReport struct {
+	Bucket string `json:"bucket"`
+	Counts
+}
+
+// Counts are of versions, except that Skipped and Failed are of keys.
+type Counts struct {
+	Copied        int64 `json:"copied"`
+	Bytes         int64 `json:"bytes"`
+	DeleteMarkers int64 `json:"delete_markers"`
+	Retagged      int64 `json:"retagged"`
+	Unchanged     int64 `json:"unchanged"`
+	Skipped       int64 `json:"skipped"`
+	Failed        int64 `json:"failed"`
+}
+
+func (c *Counts) add(other Counts) {
+	c.Copied += other.Copied
+	c.Bytes += other.Bytes
+	c.DeleteMarkers += other.DeleteMarkers
+	c.Retagged += other.Retagged
+	c.Unchanged += other.Unchanged
+	c.Skipped += other.Skipped
+	c.Failed += other.Failed
+}
+
+// Problem is why a key was not copied. One of a whole bucket has no key.
+type Problem struct {
+	Bucket string `json:"bucket"`
+	Key    string `json:"key"`
+	Reason string `json:"reason"`
+}
+
+// tally gathers a report. Buckets are copied one after another, so it counts in the latest.
+type tally struct {
+	mutex   sync.Mutex
+	started time.Time
+	sum     Report
+}
+
+func newTally(dryRun bool) *tally {
+	return &tally{started: time.Now(), sum: Report{DryRun: dryRun, Buckets: []BucketReport{}, Failures: []Problem{}, Skips: []Problem{}}}
+}
+
+func (t *tally) begin(bucket string) {
+	t.sum.Buckets = append(t.sum.Buckets, BucketReport{Bucket: bucket})
+}
+
+func (t *tally) add(counts Counts) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.sum.Total.add(counts)
+	t.sum.Buckets[len(t.sum.Buckets)-1].add(counts)
+}
+
+func (t *tally) fail(key string, reason error) {
+	t.add(Counts{Failed: 1})
+	t.list(&t.sum.Failures, "failed", key, reason)
+}
+
+func (t *tally) skip(key string, reason error) {
+	t.add(Counts{Skipped: 1})
+	t.list(&t.sum.Skips, "skipped", key, reason)
+}
+
+func (t *tally) list(problems *[]Problem, outcome, key string, reason error) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	problem := Problem{t.sum.Buckets[len(t.sum.Buckets)-1].Bucket, key, reason.Error()}
+	if len(*problems) < maxListed {
+		*problems = append(*problems, problem)
+	} else {
+		slog.Warn(outcome, "bucket", problem.Bucket, "key", key, "reason", reason)
+	}
+}
+
+func (t *tally) report() Report {
+	t.sum.Seconds = time.Since(t.started).Seconds()
+	return t.sum
+}
