@@ -51,7 +51,7 @@ func showBytes(description string, total int64) (*progressbar.ProgressBar, backu
 func reportRows(report backup.Report, secrets string) []row {
 	stored := fmt.Sprintf("%s in %s, of which %s had to be copied",
 		storedSize(report.Bytes), english.Plural(int(report.Objects), "file", ""), storedSize(report.CopiedBytes))
-	return []row{{"Backup", report.ID}, {"Bytes", stored}, {"Secrets", secrets}}
+	return []row{{"Backup", report.ID}, {"Databases", "whole, with the latest small objects"}, {"Remote storage", stored}, {"Secrets", secrets}}
 }
 
 type backupCommand struct {

@@ -177,5 +177,5 @@ func (c recoveryResumeCommand) Run(ctx context.Context) error {
 	if err := c.with(ctx, func(cluster recovery.Cluster) error { return cluster.Resume(ctx) }); err != nil {
 		return err
 	}
-	return c.printState("running", "nothing")
+	return c.printState("resumed", "nothing: space comes back by itself")
 }

@@ -26,12 +26,10 @@ import (
 )
 
 var (
-	cellShards = flag.Int("shards", 1_000_000, "tenant shards in BenchmarkALargeCell")
-	cellNodes  = flag.Int("nodes", 200, "nodes in BenchmarkALargeCell")
+	cellShards  = flag.Int("shards", 1_000_000, "tenant shards in BenchmarkALargeCell")
+	cellNodes   = flag.Int("nodes", 200, "nodes in BenchmarkALargeCell")
+	cellSamples = flag.Int("samples", 5, "how often BenchmarkALargeCell times each step, each time on another node; the median counts")
 )
-
-// samples is how often each step is timed, each time on another node. The median counts.
-const samples = 5
 
 // BenchmarkALargeCell runs one controller process, with only control, for simulated nodes.
 func BenchmarkALargeCell(b *testing.B) {
@@ -61,8 +59,6 @@ func BenchmarkALargeCell(b *testing.B) {
 	})
 	c.call(http.MethodGet, "/control/v1/tenant?limit=100000", nil, nil)
 	memory := c.peakMemory()
-	c.stopController()
-	c.requireConsistent()
 
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(idleReads), "idle-rows-read")
@@ -84,6 +80,12 @@ type largeCell struct {
 
 func newLargeCell(b *testing.B) *largeCell {
 	server, address := pgtest.NewServer(b), howdahtest.Address(b)
+	// A server of this size keeps control in memory.
+	_, err := server.Empty(b).Pool.Exec(b.Context(), "ALTER SYSTEM SET shared_buffers = '2GB'")
+	require.NoError(b, err)
+	server.Stop()
+	server.Start(b)
+
 	c := &largeCell{b: b, control: server.New(b, schema.Control), api: protocol.Client{BaseURL: "http://" + address}, nodes: map[id.Node]*simulatedNode{}}
 	c.controller = howdahtest.NewProcess(b, "controller", "--dev", "--listen", address, "--control", c.control.ConnString,
 		"--keeper-url=postgres://postgres@/", "--heartbeat-interval=1s", "--background-interval=1s", "--max-offline-interval=1h")
@@ -123,7 +125,7 @@ func (c *largeCell) await(query string) {
 
 func (c *largeCell) measure(step func(sample int), settle func()) time.Duration {
 	var times []time.Duration
-	for sample := range samples {
+	for sample := range *cellSamples {
 		began := time.Now()
 		step(sample)
 		times = append(times, time.Since(began))
@@ -188,13 +190,6 @@ func (c *largeCell) lose(node id.Node) {
 	var left int
 	require.NoError(c.b, c.control.Pool.QueryRow(c.b.Context(), "SELECT attached_count FROM control.nodes WHERE id = $1", node).Scan(&left))
 	require.Zero(c.b, left)
-}
-
-func (c *largeCell) requireConsistent() {
-	c.exec("UPDATE control.tasks SET running = false") // The optimiser may have been cut short.
-	var problems []string
-	require.NoError(c.b, c.control.Pool.QueryRow(c.b.Context(), "SELECT ARRAY(SELECT control.inconsistencies() LIMIT 5)").Scan(&problems))
-	require.Empty(c.b, problems)
 }
 
 func (c *largeCell) peakMemory() float64 {

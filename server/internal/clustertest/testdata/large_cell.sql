@@ -1,7 +1,7 @@
 -- A settled cell, as BenchmarkALargeCell leaves it to the controller. Its nodes and keepers are
 -- registered already. Every tenant has one shard and one timeline, and every other has a secondary.
 
-SET session_replication_role = replica; -- No checks of foreign keys: control.inconsistencies has its own.
+SET session_replication_role = replica; -- Skips the checks of foreign keys.
 
 CREATE TEMP VIEW layout AS
 SELECT n, lpad(to_hex(n), 32, '0') AS id, n / c.nodes % 2 AS secondaries, h.home, h.home % 3 AS zone,
