@@ -141,6 +141,13 @@ BEGIN
     IF account_timeline_id IS NOT NULL OR index_shard_ids <> '{}' THEN
         PERFORM control._insert_tenant(tenant_id, shard_count, 2048, 'Attached', (account_timeline_id IS NOT NULL)::integer, '{}', 0);
     END IF;
+
+    -- Control may be the newer copy, and know of an account's deletion. The metadata that needs its bytes wins.
+    UPDATE control.tenants t SET deleting = false, placement = 'Attached', secondaries = 1
+    WHERE t.id = tenant_id AND t.deleting AND recover_tenant.account_timeline_id IS NOT NULL;
+    IF FOUND THEN
+        DELETE FROM control.tasks k WHERE k.kind = 'delete_tenant' AND k.tenant_id = recover_tenant.tenant_id;
+    END IF;
     UPDATE control.tenants t SET account_timeline_id = coalesce(recover_tenant.account_timeline_id, t.account_timeline_id)
     WHERE t.id = tenant_id AND NOT t.deleting;
     IF NOT FOUND THEN

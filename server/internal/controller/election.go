@@ -67,7 +67,7 @@ func (c *Controller) contend(ctx context.Context) error {
 		}
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // Being told to stop is no failure.
 		case sqlstate.Is(err, sqlstate.NotLeader) && c.config.StartAsCandidate && !c.started.Load():
 			return fmt.Errorf("take over as leader: %w", err)
 		case sqlstate.Is(err, sqlstate.NotLeader):

@@ -98,7 +98,7 @@ func repeat(ctx context.Context, name string, alarm alarm, run pass) error {
 		rest, err := run(ctx)
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // The end of the term is no failure.
 		case sqlstate.Is(err, sqlstate.NotLeader):
 			return err
 		case err != nil && err.Error() != fmt.Sprint(lastErr): // A database that stays down is worth one line.

@@ -16,6 +16,10 @@ SELECT throws_ok($$ SELECT control.extend_pause('1 h') $$, 'ZH004', NULL, 'and t
 SELECT is(control.resume_deletion(), false, 'nor pass for one that held');
 SELECT control.finish_tenant_deletion(1, pg_temp.tenant(2));
 
+SELECT pg_temp.tenant(5) AS five, pg_temp.tenant(6) AS six \gset
+SELECT pg_temp.add_tenants(5, 6), pg_temp.add_timeline(5), control.delete_account_tenant(:'five'), control.delete_account_tenant(:'six');
+SELECT pg_temp.run_tasks();
+
 CREATE FUNCTION pg_temp.shard_count(VARIADIC indexes text[]) RETURNS integer LANGUAGE sql AS $$
     SELECT control._latest_shard_count(array_agg(pg_temp.shard(1) || split_part(i, '@', 1)), array_agg(split_part(i, '@', 2)::bigint))
     FROM unnest(indexes) i
@@ -44,12 +48,19 @@ SELECT alike(control.recover_tenant(pg_temp.tenant(3), pg_temp.tenant(3), '{}', 
 SELECT ok(control.timeline_exists(pg_temp.tenant(3), pg_temp.tenant(3)), 'and not given an empty timeline');
 SELECT control.recover_tenant(pg_temp.tenant(4), NULL, ARRAY[pg_temp.shard(4)], ARRAY[:'one'::uuid], '{1}', ARRAY[:'one'::uuid], '{}', '{}', '{}');
 SELECT is((SELECT state FROM control.timeline_status WHERE tenant_id = pg_temp.tenant(4)), 'deleting', 'a deletion that had begun goes on');
+SELECT is_empty(format($$ SELECT control.recover_tenant(%L, %1$L, '{%s}', '{%1$s}', '{1}', '{}', '{}', '{}', '{}') $$, :'five', pg_temp.shard(5)),
+    'an account that was deleted after s3meta was copied has lost nothing');
+SELECT control.recover_tenant(:'six', NULL, '{}', '{}', '{}', '{}', '{}', '{}', '{}');
 
 SELECT control.finish_recovery(), pg_temp.revive(1), pg_temp.run_tasks();
 SELECT is(control._generations(:'one'), '{1041,1041}', 'afterwards every shard attaches afresh');
 SELECT ok(control.is_deletion_paused(), 'but nothing is deleted');
 SELECT control.resume_deletion('recovery');
 SELECT ok(NOT control.is_deletion_paused(), 'until an operator says so');
+SELECT is(control.plan_tenant_deletion(1, :'five'), 'done', 'and even then not the bytes of the account that came back');
+SELECT is(pg_temp.intent(5), '1{}', 'which is attached again');
+SELECT throws_ok(format('SELECT control.delete_tenant(%L)', :'five'), 'ZH003', NULL, 'and marked as an account''s');
+SELECT is(control.plan_tenant_deletion(1, :'six'), 'proceed', 'a deletion that s3meta knows of goes on');
 
 SELECT pg_temp.consistent();
 SELECT * FROM finish();
