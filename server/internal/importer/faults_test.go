@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
@@ -66,6 +67,39 @@ func testResume(f *fixture) {
 	require.Equal(f, source.contents(), target.contents())
 	require.Len(f, target.uploads(), 1)
 	require.Equal(f, foreign.UploadId, target.uploads()[0].UploadId)
+}
+
+func testResumeKeepingNewer(f *fixture) {
+	source, target := f.newSource("newer").keepVersions(), f.target("newer")
+	source.put("key", "A")
+	source.delete("key", nil)
+	source.putParts("key", 5*mib, 7)
+	time.Sleep(time.Second) // Howdah's times are in whole seconds.
+	f.killAtRange("5242880", "s3://newer")
+	f.imports(importer.Counts{Copied: 1, Bytes: 5*mib + 7, Unchanged: 2}, "s3://newer", "--keep-newer")
+	require.Equal(f, source.contents(), target.contents())
+
+	// This marker is a client's, although it looks like the source's.
+	target.delete("key", nil)
+	f.imports(importer.Counts{Unchanged: 3}, "s3://newer", "--keep-newer")
+	require.Equal(f, "key=deleted", target.texts()[0])
+}
+
+func testUnreadableVersion(f *fixture) {
+	source := f.newSource("unreadable").keepVersions()
+	source.put("key", "A")
+	lost := *source.put("key", "B").VersionId
+	source.put("key", "C")
+	refusing := f.proxy(f.minio.Endpoint, func(answer *http.Response) error {
+		if answer.Request.URL.Query().Get("versionId") == lost {
+			answer.StatusCode = http.StatusForbidden
+		}
+		return nil
+	})
+	report := f.imports(importer.Counts{Copied: 2, Bytes: 2, Failed: 1}, "s3://unreadable", "--from-endpoint", refusing)
+	require.Contains(f, report.Failures[0].Reason, lost)
+	f.imports(importer.Counts{Unchanged: 2, Failed: 1}, "s3://unreadable", "--from-endpoint", refusing)
+	require.Equal(f, []string{"key=C", "key=A"}, f.target("unreadable").texts())
 }
 
 func testDamage(f *fixture) {

@@ -43,7 +43,8 @@ func TestImport(t *testing.T) {
 			test func(*fixture)
 		}{
 			{"every bucket", testEveryBucket}, {"objects", testObjects}, {"versions", testVersions}, {"locks", testLocks},
-			{"resume", testResume}, {"damage", testDamage}, {"lost answers", testLostAnswers}, {"plain server", testPlainServer},
+			{"resume", testResume}, {"resume keeping newer", testResumeKeepingNewer}, {"unreadable version", testUnreadableVersion},
+			{"damage", testDamage}, {"lost answers", testLostAnswers}, {"plain server", testPlainServer},
 		} {
 			t.Run(part.name, func(t *testing.T) { part.test(&fixture{T: t, up: up, minio: minio}) })
 		}

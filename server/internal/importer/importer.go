@@ -12,7 +12,6 @@ package importer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -83,7 +82,7 @@ func Run(ctx context.Context, config Config, progress Progress) (Report, error) 
 			if len(routes) == 1 || endsTheRun(ctx, err) {
 				return tally.report(), err
 			}
-			tally.fail("", err)
+			tally.leaveOut("", err)
 		}
 	}
 	return tally.report(), nil
@@ -129,18 +128,11 @@ func (j *job) importKey(ctx context.Context, found item) error {
 		err = fmt.Errorf("its key has %d bytes, and S3 allows %d", len(key), maxKeyBytes)
 	}
 	if err == nil {
-		k := newKeyCopy(j, found)
-		err = retry(ctx, func() error { return k.attempt(ctx) })
-		k.advance(found.size())
+		err = newKeyCopy(j, found).run(ctx)
 	}
-	switch {
-	case err == nil:
-	case endsTheRun(ctx, err):
+	if err == nil || endsTheRun(ctx, err) {
 		return err
-	case errors.Is(err, errGone), errors.Is(err, errNotAFile):
-		j.tally.skip(key, err)
-	default:
-		j.tally.fail(key, err)
 	}
+	j.tally.leaveOut(key, err)
 	return nil
 }

@@ -2,11 +2,10 @@ package importer
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"maps"
+	"slices"
 	"sync"
-
-	"github.com/cenkalti/backoff/v5"
 
 	"github.com/howdah-store/howdah/server/internal/s3list"
 )
@@ -17,14 +16,15 @@ type keyCopy struct {
 	item
 
 	examined map[int]*examined // By index in versions, for this attempt.
-	counted  map[int]bool      // The versions that are in the report.
+	inHand   int               // The index of the version that an error is laid to.
+	counted  map[string]bool   // The ids of the versions that are in the report.
 
 	mutex  sync.Mutex
 	untold int64 // The bytes that progress has yet to hear of.
 }
 
 func newKeyCopy(j *job, found item) *keyCopy {
-	return &keyCopy{job: j, item: found, counted: map[int]bool{}, untold: found.size()}
+	return &keyCopy{job: j, item: found, counted: map[string]bool{}, untold: found.size()}
 }
 
 // examined is what has been learnt of a version so far.
@@ -36,20 +36,31 @@ type examined struct {
 
 func (k *keyCopy) key() string { return k.target.prefix + k.name }
 
+// run passes over an old version that cannot be copied, so that it holds back no later one.
+func (k *keyCopy) run(ctx context.Context) error {
+	defer k.advance(k.size())
+	for {
+		err := retry(ctx, func() error { return k.attempt(ctx) })
+		if err == nil || endsTheRun(ctx, err) || k.inHand == len(k.versions)-1 {
+			return err
+		}
+		k.tally.leaveOut(k.key(), fmt.Errorf("its version %s: %w", k.versions[k.inHand].VersionID, err))
+		k.versions = slices.Delete(k.versions, k.inHand, k.inHand+1)
+	}
+}
+
 func (k *keyCopy) attempt(ctx context.Context) error {
 	if k.key() == "" {
 		return nil // It marks the source's folder, which here is the bucket itself.
 	}
-	k.examined = map[int]*examined{}
+	k.examined, k.inHand = map[int]*examined{}, len(k.versions)-1
 	present, err := k.target.history(ctx, k.key(), len(k.versions))
 	if err != nil {
 		return err
 	}
-	done := len(k.versions)
-	if !k.KeepNewer || len(present) == 0 || present[len(present)-1].Modified.Before(k.versions[done-1].Modified) {
-		if done, err = k.reconcile(ctx, present); err != nil {
-			return err
-		}
+	done, err := k.reconcile(ctx, present)
+	if err != nil {
+		return err
 	}
 	for i := range done {
 		k.count(i, Counts{Unchanged: 1})
@@ -67,6 +78,9 @@ func (k *keyCopy) reconcile(ctx context.Context, present []storedVersion) (done 
 	copies, err := findCopies(len(k.versions), len(present), func(version, stored int) (bool, error) {
 		return k.hasSameBytes(ctx, version, present[stored].Entry)
 	})
+	if err == nil && k.KeepNewer && k.isOvertaken(present, copies) {
+		return len(k.versions), nil
+	}
 	if err != nil || k.Quick {
 		return len(copies), err
 	}
@@ -94,6 +108,16 @@ func (k *keyCopy) reconcile(ctx context.Context, present []storedVersion) (done 
 		}
 	}
 	return len(copies), nil
+}
+
+// isOvertaken reports whether the target's current version is newer than the source's, and is not
+// just the copy of an old version at which a run was cut short.
+func (k *keyCopy) isOvertaken(present []storedVersion, copies []int) bool {
+	current := len(present) - 1
+	if current < 0 || present[current].Modified.Before(k.versions[len(k.versions)-1].Modified) {
+		return false
+	}
+	return len(copies) == len(k.versions) || !slices.Contains(copies, current)
 }
 
 // findCopies pairs the source's oldest versions with the target's, in order, and returns the index of
@@ -139,12 +163,9 @@ func (k *keyCopy) hasSameBytes(ctx context.Context, i int, stored s3list.Entry) 
 }
 
 func (k *keyCopy) examine(ctx context.Context, i int) (*examined, error) {
+	k.inHand = i
 	if k.examined[i] == nil {
 		described, err := k.source.describe(ctx, k.versions[i])
-		if errors.Is(err, errGone) && len(k.versions) > 1 {
-			// The key lives on, and its copy is incomplete.
-			return nil, backoff.Permanent(errors.New("one of its versions was deleted while the import ran"))
-		}
 		if err != nil {
 			return nil, err
 		}
@@ -165,6 +186,7 @@ func (k *keyCopy) layOut(ctx context.Context, version *examined) (err error) {
 
 // add makes a version the target's current one.
 func (k *keyCopy) add(ctx context.Context, i int) error {
+	k.inHand = i
 	listed := k.versions[i]
 	added := Counts{Copied: 1, Bytes: listed.Size}
 	if listed.IsDeleted {
@@ -186,8 +208,8 @@ func (k *keyCopy) add(ctx context.Context, i int) error {
 
 // count reports each version once, however many attempts the key takes.
 func (k *keyCopy) count(i int, outcome Counts) {
-	if !k.counted[i] {
-		k.counted[i] = true
+	if id := k.versions[i].VersionID; !k.counted[id] {
+		k.counted[id] = true
 		k.tally.add(outcome)
 	}
 }

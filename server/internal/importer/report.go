@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -25,7 +26,7 @@ type BucketReport struct {
 	Counts
 }
 
-// Counts are of versions, except that Skipped and Failed are of keys.
+// Counts are of versions, or of files.
 type Counts struct {
 	Copied        int64 `json:"copied"`
 	Bytes         int64 `json:"bytes"`
@@ -75,14 +76,15 @@ func (t *tally) add(counts Counts) {
 	t.sum.Buckets[len(t.sum.Buckets)-1].add(counts)
 }
 
-func (t *tally) fail(key string, reason error) {
+// leaveOut reports what was not copied.
+func (t *tally) leaveOut(key string, reason error) {
+	if errors.Is(reason, errGone) || errors.Is(reason, errNotAFile) {
+		t.add(Counts{Skipped: 1})
+		t.list(&t.sum.Skips, "skipped", key, reason)
+		return
+	}
 	t.add(Counts{Failed: 1})
 	t.list(&t.sum.Failures, "failed", key, reason)
-}
-
-func (t *tally) skip(key string, reason error) {
-	t.add(Counts{Skipped: 1})
-	t.list(&t.sum.Skips, "skipped", key, reason)
 }
 
 func (t *tally) list(problems *[]Problem, outcome, key string, reason error) {

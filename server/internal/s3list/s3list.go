@@ -142,8 +142,7 @@ func parse(document []byte) (page Page, err error) {
 			page.Entries = append(page.Entries, element.Entry)
 		}
 	}
-	// Some servers put a page's delete markers apart from its versions.
-	slices.SortStableFunc(page.Entries, func(a, b Entry) int { return strings.Compare(a.Key, b.Key) })
+	mergeMarkers(page.Entries)
 	for _, folder := range listed.Folders {
 		page.Folders = append(page.Folders, decode(folder))
 	}
@@ -154,4 +153,21 @@ func parse(document []byte) (page Page, err error) {
 		}
 	}
 	return page, err
+}
+
+// mergeMarkers puts right a page on which the server listed delete markers apart from versions.
+// Times are coarse, so where the two kinds are already mixed, the server's order stands.
+func mergeMarkers(entries []Entry) {
+	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.Key, b.Key) })
+	for start, end := 0, 0; start < len(entries); start = end {
+		changes := 0
+		for end = start + 1; end < len(entries) && entries[end].Key == entries[start].Key; end++ {
+			if entries[end].IsDeleted != entries[end-1].IsDeleted {
+				changes++
+			}
+		}
+		if changes == 1 {
+			slices.SortStableFunc(entries[start:end], func(a, b Entry) int { return b.Modified.Compare(a.Modified) })
+		}
+	}
 }

@@ -25,6 +25,21 @@ func TestParseKeepsTheOrderOfVersionsAndMarkers(t *testing.T) {
 	}, page)
 }
 
+func TestParseMergesMarkersThatAreListedApart(t *testing.T) {
+	page, err := parse([]byte(`<ListVersionsResult>
+		<DeleteMarker><Key>a</Key><VersionId>2</VersionId><LastModified>2030-01-02T00:00:00Z</LastModified></DeleteMarker>
+		<DeleteMarker><Key>b</Key><VersionId>4</VersionId><LastModified>2030-01-04T00:00:00Z</LastModified></DeleteMarker>
+		<Version><Key>a</Key><VersionId>3</VersionId><LastModified>2030-01-03T00:00:00Z</LastModified></Version>
+		<Version><Key>a</Key><VersionId>1</VersionId><LastModified>2030-01-01T00:00:00Z</LastModified></Version>
+	</ListVersionsResult>`))
+	require.NoError(t, err)
+	var order []string
+	for _, entry := range page.Entries {
+		order = append(order, entry.Key+entry.VersionID)
+	}
+	require.Equal(t, []string{"a3", "a2", "a1", "b4"}, order)
+}
+
 func TestParseLeavesKeysThatTheServerDidNotEncode(t *testing.T) {
 	page, err := parse([]byte(`<ListBucketResult><Contents><Key>100% + 1</Key></Contents></ListBucketResult>`))
 	require.NoError(t, err)
