@@ -79,7 +79,9 @@ func TempDir(t testing.TB) string {
 	require.NoError(t, os.Chmod(dir, 0o711))
 	t.Cleanup(func() {
 		// The children of a killed process may still be writing their last files.
-		require.Eventually(t, func() bool { return os.RemoveAll(dir) == nil }, Patience, 20*time.Millisecond)
+		if os.RemoveAll(dir) != nil {
+			require.Eventually(t, func() bool { return os.RemoveAll(dir) == nil }, Patience, 20*time.Millisecond)
+		}
 	})
 	return dir
 }
