@@ -118,7 +118,7 @@ func (f *feed) finish(err error) error {
 		// A node that knows the size answers without seeing the end, where a digest is checked.
 		_, _ = io.Copy(io.Discard, readerFunc(f.body.readRest))
 	}
-	if f.body.err != nil && f.body.err != io.EOF { //nolint:errorlint // Only a bare EOF is a good end.
+	if f.body.err != nil && f.body.err != io.EOF { // Only a bare EOF is a good end.
 		return final{fmt.Errorf("read the body: %w", f.body.err)}
 	}
 	if err == nil {
