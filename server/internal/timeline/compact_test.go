@@ -57,11 +57,11 @@ func TestTiersKeepLayersFewAndRewritesRare(t *testing.T) {
 	require.Less(t, rewritten, 7*sealed, "each rewrite makes a layer four times as large")
 }
 
-func TestRandomSlotsCoverExactlyTheShardsShare(t *testing.T) {
+func TestSlotsCoverExactlyTheShardsShare(t *testing.T) {
 	shard := id.Shard{Number: 254, Count: 255}
-	seen := map[id.Slot]bool{}
+	writer, seen := &Timeline{keys: layer.Keys{Shard: shard}}, map[id.Slot]bool{}
 	for range 20_000 {
-		slot := randomSlot(shard)
+		slot := writer.nextSlot()
 		require.True(t, shard.Owns(slot))
 		seen[slot] = true
 	}
