@@ -48,7 +48,7 @@ func (c *connection) exchange(method string, body [][]byte, read func(*http.Resp
 	pieces := append(net.Buffers{c.head}, body...)
 	_, sendErr := pieces.WriteTo(c.Conn)
 	// A server that refuses a request may not wait for its body, and its reason is the better error.
-	response, err := http.ReadResponse(c.answers, &http.Request{Method: method})
+	response, err := http.ReadResponse(c.answers, &http.Request{Method: method}) //nolint:bodyclose // It is read to its end, or the connection is closed.
 	if err != nil {
 		return false, fmt.Errorf("no answer: %w", err)
 	}

@@ -82,7 +82,7 @@ func (o *fsckOutput) finish(totals fsck.Totals, failure error) error {
 		return err
 	}
 	if failure != nil {
-		return nil
+		return nil //nolint:nilerr // The caller reports it, and half a check has no verdict.
 	}
 	verdict := ""
 	if totals.Problems == 0 {

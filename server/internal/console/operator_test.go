@@ -23,7 +23,7 @@ func testOperator(t *testing.T, s *store) {
 		operator.get(page(bucket, "/usage")).shows(http.StatusOK, "z/ 8 B 2 a/ 4 B 1")
 	})
 
-	t.Run("health", func(t *testing.T) {
+	t.Run("health", func(*testing.T) {
 		operator.await("/health", `s3db 1 .* s3db 3 .* publish_counters Fine`)
 	})
 
@@ -34,7 +34,7 @@ func testOperator(t *testing.T, s *store) {
 		operator.get("/keys?account=made-here").shows(http.StatusOK, key.AccessKey)
 	})
 
-	t.Run("drain and fill", func(t *testing.T) {
+	t.Run("drain and fill", func(*testing.T) {
 		operator.get("/nodes").shows(http.StatusOK, "Zone local", "Active nodes 2 of 2", "keeper1")
 		operator.await("/nodes/2", owner.Name+` \S+ (attached|secondary) \d`)
 		operator.post("/nodes/2", "operation", "drain").shows(http.StatusOK, "Node 2 has begun to drain.")

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// OriginParameter, in a presigned URL for a PUT, names the origin of a page that may send it.
+// OriginParameter names, in a presigned URL for a PUT, the origin of a page that may send it.
 const OriginParameter = "x-howdah-origin"
 
 // AllowSignedUploads lets a page upload to a bucket that has no CORS rules, if the URL's signer

@@ -46,7 +46,7 @@ func (f file) load() ([]*entry, error) {
 	var entries []*entry
 	if err != nil || crc32.ChecksumIEEE(stored.Entries) != stored.Checksum || json.Unmarshal(stored.Entries, &entries) != nil {
 		slog.Warn("the deletion queue is damaged, so its objects are left for scrub", "file", f.path())
-		return nil, nil
+		return nil, nil //nolint:nilerr // Losing the queue only leaks (rule 7).
 	}
 	return entries, nil
 }

@@ -124,7 +124,7 @@ func (k *keyCopy) findUpload(ctx context.Context, marker string) (*string, map[i
 		return nil, nil, err
 	}
 	for _, upload := range listed.Uploads {
-		if listedKey, err := url.QueryUnescape(*upload.Key); err != nil || listedKey != *key {
+		if listedKey, _ := url.QueryUnescape(*upload.Key); listedKey != *key {
 			break
 		}
 		sent := map[int32]types.Part{}

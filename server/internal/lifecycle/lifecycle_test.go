@@ -47,7 +47,7 @@ func TestRulesComeBackAsTheyWerePut(t *testing.T) {
 	month := &types.LifecycleExpiration{Days: new(int32(30))}
 	tags := []types.Tag{{Key: new("a"), Value: new("")}, {Key: new(`b"=>`), Value: new("NULL")}}
 	rules := []types.LifecycleRule{
-		{ID: new("old form"), Status: types.ExpirationStatusDisabled, Prefix: new(" logs/"), Expiration: month}, //nolint:staticcheck // Clients still send it.
+		{ID: new("old form"), Status: types.ExpirationStatusDisabled, Prefix: new(" logs/"), Expiration: month},
 		{ID: new("all"), Status: on, Filter: &types.LifecycleRuleFilter{}, Expiration: &types.LifecycleExpiration{ExpiredObjectDeleteMarker: new(true)}},
 		{ID: new("empty prefix"), Status: on, Filter: &types.LifecycleRuleFilter{Prefix: new("")},
 			AbortIncompleteMultipartUpload: &types.AbortIncompleteMultipartUpload{DaysAfterInitiation: new(int32(7))}},

@@ -90,7 +90,7 @@ func compareText(same func(a, b string) bool) func(string) (operand, error) {
 	}
 }
 
-func compareLike(text string) (operand, error) {
+func compareLike(text string) (operand, error) { //nolint:unparam // All operators have one signature.
 	patterns := newPatterns([]string{text})
 	return func(value string, facts Facts) bool { return anyMatches(patterns, value, facts) }, nil
 }
@@ -137,6 +137,6 @@ func compareNetwork(text string) (operand, error) {
 }
 
 // compareNull is only asked about a key that is present.
-func compareNull(text string) (operand, error) {
+func compareNull(text string) (operand, error) { //nolint:unparam // All operators have one signature.
 	return func(string, Facts) bool { return text == "false" }, nil
 }

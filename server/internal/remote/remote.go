@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// ToEnd, as a length, reads the rest of an object.
+// ToEnd is the length that reads the rest of an object.
 const ToEnd = -1
 
 // ErrNotFound means that no object has the key.

@@ -41,7 +41,7 @@ var (
 	IllegalVersioningConfigurationException = Code{"IllegalVersioningConfigurationException", http.StatusBadRequest}
 	IncompleteBody                          = Code{"IncompleteBody", http.StatusBadRequest}
 	InvalidArgument                         = Code{"InvalidArgument", http.StatusBadRequest}
-	InvalidBucketAclWithObjectOwnership     = Code{"InvalidBucketAclWithObjectOwnership", http.StatusBadRequest}
+	InvalidBucketACLWithObjectOwnership     = Code{"InvalidBucketAclWithObjectOwnership", http.StatusBadRequest}
 	InvalidBucketName                       = Code{"InvalidBucketName", http.StatusBadRequest}
 	InvalidDigest                           = Code{"InvalidDigest", http.StatusBadRequest}
 	InvalidEncryptionAlgorithmError         = Code{"InvalidEncryptionAlgorithmError", http.StatusBadRequest}

@@ -159,9 +159,9 @@ func parse(document []byte) (page Page, err error) {
 // Times are coarse, so where the two kinds are already mixed, the server's order stands.
 func mergeMarkers(entries []Entry) {
 	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.Key, b.Key) })
-	for start, end := 0, 0; start < len(entries); start = end {
-		changes := 0
-		for end = start + 1; end < len(entries) && entries[end].Key == entries[start].Key; end++ {
+	for start := 0; start < len(entries); {
+		end, changes := start+1, 0
+		for ; end < len(entries) && entries[end].Key == entries[start].Key; end++ {
 			if entries[end].IsDeleted != entries[end-1].IsDeleted {
 				changes++
 			}
@@ -169,5 +169,6 @@ func mergeMarkers(entries []Entry) {
 		if changes == 1 {
 			slices.SortStableFunc(entries[start:end], func(a, b Entry) int { return b.Modified.Compare(a.Modified) })
 		}
+		start = end
 	}
 }

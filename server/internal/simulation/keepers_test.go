@@ -63,16 +63,16 @@ func (l keeperLink) conn() *pgx.Conn { return l.s.keepers.conns[l.number] }
 
 // describe gives a query's name, shard, generation and LSNs.
 func describe(query string, arguments []any) string {
-	what := strings.Fields(query)[2] // After sqlc's "-- name:".
+	what := []string{strings.Fields(query)[2]} // After sqlc's "-- name:".
 	for _, argument := range arguments {
 		switch value := argument.(type) {
 		case string:
-			what += " shard" + strings.TrimPrefix(value, tenant.String())
+			what = append(what, "shard"+strings.TrimPrefix(value, tenant.String()))
 		case int64, []int64:
-			what += fmt.Sprint(" ", value)
+			what = append(what, fmt.Sprint(value))
 		}
 	}
-	return what
+	return strings.Join(what, " ")
 }
 
 func (l keeperLink) Exec(ctx context.Context, query string, arguments ...any) (pgconn.CommandTag, error) {

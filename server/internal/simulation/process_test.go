@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing/synctest"
 	"time"
 
@@ -97,11 +98,11 @@ func (s *simulation) crash(p *process) {
 	assert.NoError(s.t, err)
 	for _, family := range families {
 		for _, metric := range family.GetMetric() {
-			name := family.GetName()
+			name := []string{family.GetName()}
 			for _, label := range metric.GetLabel() {
-				name += " " + label.GetValue()
+				name = append(name, label.GetValue())
 			}
-			s.tally[eventOfMetric[name]] += int(metric.GetCounter().GetValue())
+			s.tally[eventOfMetric[strings.Join(name, " ")]] += int(metric.GetCounter().GetValue())
 		}
 	}
 }

@@ -80,7 +80,7 @@ var meanings = map[Code]struct {
 	PartTooSmall:       {http.StatusBadRequest, s3err.EntityTooSmall},
 	InvalidRetention:   {http.StatusBadRequest, s3err.InvalidRetentionPeriod},
 	ACLsDisabled:       {http.StatusBadRequest, s3err.AccessControlListNotSupported},
-	ACLBlocksOwnership: {http.StatusBadRequest, s3err.InvalidBucketAclWithObjectOwnership},
+	ACLBlocksOwnership: {http.StatusBadRequest, s3err.InvalidBucketACLWithObjectOwnership},
 	NoSuchKey:          {http.StatusNotFound, s3err.NoSuchKey},
 	MalformedPolicy:    {http.StatusBadRequest, s3err.MalformedPolicy},
 }

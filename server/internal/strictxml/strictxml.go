@@ -13,7 +13,7 @@ import (
 	"strconv"
 )
 
-// Closed, embedded in a struct, refuses text, and any child element that no other field takes.
+// Closed makes a struct that embeds it refuse text, and any child element that no other field takes.
 type Closed struct {
 	Unknown *unknown `xml:",any"`
 	Text    blank    `xml:",chardata"`
