@@ -27,10 +27,10 @@ func TestReadme(t *testing.T) {
 
 	dir, s3, api := howdahtest.TempDir(t), howdahtest.Address(t), howdahtest.Address(t)
 	script = strings.NewReplacer("127.0.0.1:9000", s3, "127.0.0.1:9001", api).Replace(script)
-	// The build needs the user's settings for Go. Theirs for AWS and Howdah must not count.
+	// The build needs the user's settings for Go. Theirs for AWS, Howdah and make test must not count.
 	var env []string
 	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "AWS_") && !strings.HasPrefix(variable, "HOWDAH_") && !strings.HasPrefix(variable, "MAKE") {
+		if !regexp.MustCompile(`^(AWS_|HOWDAH_|MAKE|ARGS=)`).MatchString(variable) {
 			env = append(env, variable)
 		}
 	}

@@ -114,7 +114,14 @@ func (c *Cluster) onS3db(ctx context.Context, number int32, call func(*s3db.Quer
 	if err != nil {
 		return err
 	}
-	return call(s3db.New(pool))
+	err = call(s3db.New(pool))
+	// Nothing was sent, and the s3db may have had another address for some seconds.
+	if _, unreachable := errors.AsType[*pgconn.ConnectError](err); unreachable && c.readRegistry(ctx) == nil {
+		if moved := c.s3dbs.current()[number]; moved != nil && moved != pool {
+			return call(s3db.New(moved))
+		}
+	}
+	return err
 }
 
 // explainProxyError recognises a database that the router cannot reach. PL/Proxy reports its own
