@@ -127,13 +127,14 @@ COMMENT ON FUNCTION s3db.put_objects IS
 'put_object for many objects that have no tags, grants, lock or conditions, in one commit. Returns a
 row for each key, in order. If a key is given twice, the second has the outcome busy.';
 
-CREATE FUNCTION s3db._check_key(INOUT key text)
+CREATE FUNCTION s3db._check_key(key text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF coalesce(octet_length(_check_key.key), 0) NOT BETWEEN 1 AND 1024 THEN
         RAISE 'a key of % bytes cannot be stored', coalesce(octet_length(_check_key.key), 0)
             USING ERRCODE = 'ZH002', HINT = 'A key has 1 to 1024 bytes of UTF-8.';
     END IF;
+    RETURN key;
 END $$;
 
 COMMENT ON FUNCTION s3db._check_key IS 'Returns the key, or raises ZH002 if S3 does not allow it.';
