@@ -59,7 +59,7 @@ func (c *Cluster) route(ctx context.Context, bucket *Bucket, keys []string, call
 		pending[i] = i
 	}
 	waits := backoff.ExponentialBackOff{
-		InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 1.2, RandomizationFactor: 0.3,
+		InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 1.1, RandomizationFactor: 0.3,
 	}
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		bucket, err := c.latest(ctx, bucket)
