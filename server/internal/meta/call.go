@@ -20,7 +20,8 @@ import (
 
 const (
 	// A flip takes milliseconds, but one that a crash cut short lasts until the resolver's turn.
-	firstRetry = time.Millisecond
+	// Quicker retries would only take its time from it.
+	firstRetry = 3 * time.Millisecond
 	lastRetry  = 250 * time.Millisecond
 	patience   = 30 * time.Second
 )
@@ -59,7 +60,7 @@ func (c *Cluster) route(ctx context.Context, bucket *Bucket, keys []string, call
 		pending[i] = i
 	}
 	waits := backoff.ExponentialBackOff{
-		InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 1.1, RandomizationFactor: 0.3,
+		InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 1.2, RandomizationFactor: 0.3,
 	}
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		bucket, err := c.latest(ctx, bucket)

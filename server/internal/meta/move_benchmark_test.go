@@ -44,6 +44,8 @@ func BenchmarkLargeChunk(b *testing.B) {
 	run(b, source, "VACUUM ANALYZE")
 	run(b, source, "CHECKPOINT")
 
+	warmUp(b, cluster, bucket)
+
 	holder := 1
 	b.Run("move", func(b *testing.B) {
 		for b.Loop() {
@@ -64,6 +66,23 @@ func BenchmarkLargeChunk(b *testing.B) {
 }
 
 func largeKey(n int) string { return fmt.Sprintf("photos/%07d.jpeg", n) }
+
+// warmUp gives each writer a connection to each s3db with its plans made, as in a live cluster.
+// Making those would be counted as part of the pause.
+func warmUp(b *testing.B, cluster *metatest.Cluster, bucket *meta.Bucket) {
+	var writers errgroup.Group
+	for writer := range movingWriters {
+		writers.Go(func() error {
+			return cluster.EachS3db(b.Context(), func(_ int32, q *s3db.Queries) (err error) {
+				for n := 0; n < 50 && err == nil; n++ {
+					_, err = putRow(b.Context(), q, bucket.ID, largeKey(writer))
+				}
+				return err
+			})
+		})
+	}
+	require.NoError(b, writers.Wait())
+}
 
 func underWrites(b *testing.B, cluster *metatest.Cluster, bucket *meta.Bucket, statement string) {
 	var isOver atomic.Bool
