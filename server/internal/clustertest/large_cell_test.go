@@ -8,10 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -58,13 +55,13 @@ func BenchmarkALargeCell(b *testing.B) {
 		served = append(served, time.Since(began))
 	})
 	c.call(http.MethodGet, "/control/v1/tenant?limit=100000", nil, nil)
-	memory := c.peakMemory()
+	memory := c.controller.Memory()
 
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(idleReads), "idle-rows-read")
-	b.ReportMetric(memory/(1<<20), "peak-MiB")
+	b.ReportMetric(float64(memory.PeakMiB), "peak-MiB")
 	for unit, took := range map[string]time.Duration{
-		"ready-ms": ready, "re-attach-ms": reAttach, "validate-ms": validate, "reschedule-ms": reschedule, "reconcile-ms": median(served),
+		"ready-ms": ready, "re-attach-ms": reAttach, "validate-ms": validate, "reschedule-ms": reschedule, "reconcile-ms": howdahtest.Median(served),
 	} {
 		b.ReportMetric(took.Seconds()*1000, unit)
 	}
@@ -131,11 +128,7 @@ func (c *largeCell) measure(step func(sample int), settle func()) time.Duration 
 		times = append(times, time.Since(began))
 		settle()
 	}
-	return median(times)
-}
-
-func median(times []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(times))[len(times)/2]
+	return howdahtest.Median(times)
 }
 
 // startController returns once it leads.
@@ -190,14 +183,6 @@ func (c *largeCell) lose(node id.Node) {
 	var left int
 	require.NoError(c.b, c.control.Pool.QueryRow(c.b.Context(), "SELECT attached_count FROM control.nodes WHERE id = $1", node).Scan(&left))
 	require.Zero(c.b, left)
-}
-
-func (c *largeCell) peakMemory() float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.controller.PID()))
-	require.NoError(c.b, err)
-	kibibytes, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-	require.NoError(c.b, err)
-	return kibibytes * 1024
 }
 
 // simulatedNode answers heartbeats, agrees to every location, and lists those of its last re-attach.

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -27,7 +26,7 @@ import (
 func BenchmarkFootprint(b *testing.B) {
 	const objects = 100_000
 	up := howdahtest.StartUp(b, "--access-key", "bench", "--secret-key", "bench-secret")
-	b.Logf("idle: %d MiB resident", mebibytes(b, up, "VmRSS"))
+	b.Logf("idle: %d MiB resident", up.Memory().NowMiB)
 	howdahtest.Run(b, "bench", "--fill", "--objects", fmt.Sprint(objects), "--endpoint", up.S3URL, "--access-key", "bench", "--secret-key", "bench-secret")
 
 	keeper := up.Pool("keeper1")
@@ -41,7 +40,7 @@ func BenchmarkFootprint(b *testing.B) {
 	wal, _ := diskUse(b, filepath.Join(postgres, "data", "pg_wal"))
 	_, files := diskUse(b, up.Data, postgres)
 	b.Logf("at rest: %.3f times the objects' bytes, in %d files outside PostgreSQL; %d MiB resident, and %d at most",
-		float64(all-wal)/float64(objects*len(smallBody)), files, mebibytes(b, up, "VmRSS"), mebibytes(b, up, "VmHWM"))
+		float64(all-wal)/float64(objects*len(smallBody)), files, up.Memory().NowMiB, up.Memory().PeakMiB)
 }
 
 // BenchmarkChurn overwrites and deletes 20,000 keys for ten minutes, and reports each minute.
@@ -78,7 +77,7 @@ func BenchmarkChurn(b *testing.B) {
 		layers, _ := diskUse(b, up.Data, string(up.Dir().Postgres()))
 		// Unlike b.Logf, this is not cut off after ten lines.
 		fmt.Printf("minute %2d: %d requests/s; MiB: objects %d, deltas %d, delete queue %d, keeper %d, layers %d, resident %d\n",
-			minute, done.Swap(0)/60, objects>>20, deltas>>20, queue>>20, records>>20, layers>>20, mebibytes(b, up, "VmRSS"))
+			minute, done.Swap(0)/60, objects>>20, deltas>>20, queue>>20, records>>20, layers>>20, up.Memory().NowMiB)
 	}
 	stop()
 	require.NoError(b, writers.Wait())
@@ -101,15 +100,4 @@ func diskUse(b *testing.B, dir string, leftOut ...string) (size int64, files int
 		return nil
 	}))
 	return size, files
-}
-
-// mebibytes reads one of the sizes that Linux gives for a process.
-func mebibytes(b *testing.B, up *howdahtest.Up, name string) int {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", up.PID()))
-	require.NoError(b, err)
-	_, after, _ := strings.Cut(string(status), name+":")
-	var kibibytes int
-	_, err = fmt.Sscan(after, &kibibytes)
-	require.NoError(b, err)
-	return kibibytes >> 10
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"time"
 
@@ -110,18 +109,13 @@ func BenchmarkGrowth(b *testing.B) {
 				times[i] = append(times[i], time.Since(start))
 			}
 		}
-		b.Logf("%s: median %v, then %v", step.name, median(times[0]), median(times[1]))
+		b.Logf("%s: median %v, then %v", step.name, howdahtest.Median(times[0]), howdahtest.Median(times[1]))
 	}
 	for _, g := range sizes {
 		var table, index int
 		require.NoError(b, g.Pool("s3db1").QueryRow(b.Context(),
 			"SELECT sum(pg_table_size(relid)), sum(pg_indexes_size(relid)) FROM pg_partition_tree('s3db.objects')").Scan(&table, &index))
 		b.Logf("%d objects: %d MiB resident; each has %d bytes of table and %d of index",
-			g.objects, mebibytes(b, g.Up, "VmRSS"), table/g.objects, index/g.objects)
+			g.objects, g.Memory().NowMiB, table/g.objects, index/g.objects)
 	}
-}
-
-func median(times []time.Duration) time.Duration {
-	slices.Sort(times)
-	return times[len(times)/2].Round(time.Microsecond)
 }
