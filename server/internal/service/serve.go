@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,11 @@ const (
 	// Beyond --max-connections, so many more are kept for so long, to be told that they are refused.
 	maxRefused      = 256
 	refusalPatience = 5 * time.Second
+
+	// The rest of a refused body is taken for so long at most, and until a piece of it takes so long.
+	lingerTime     = 30 * time.Second
+	lingerPatience = 2 * time.Second
+	lingerPiece    = 32 << 10
 )
 
 // Limits holds the flags that bound what callers can take of each listener.
@@ -39,6 +45,7 @@ var (
 
 func (r refusal) write(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", r.contentType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(r.body)))
 	w.Header().Set("Connection", "close")
 	w.WriteHeader(http.StatusServiceUnavailable)
 	_, _ = io.WriteString(w, r.body) // A caller that has left cannot be told.
@@ -77,6 +84,7 @@ func (s *Stack) serve(name string, listener *Listener, handler http.Handler, bus
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.Context().Value(overLimit{}) != nil {
 				busy.write(w)
+				linger(w, r)
 				return
 			}
 			// net/http waits for the rest of a body that the handler has not read. It lifts the
@@ -85,6 +93,7 @@ func (s *Stack) serve(name string, listener *Listener, handler http.Handler, bus
 				_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(limits.IdleTimeout)) // The next read reports a closed connection.
 			}
 			handler.ServeHTTP(w, r)
+			linger(w, r)
 		}),
 	}
 	s.Go(name+" listener", func(ctx context.Context) error {
@@ -102,6 +111,21 @@ func (s *Stack) serve(name string, listener *Listener, handler http.Handler, bus
 		}
 		return nil
 	})
+}
+
+// linger sends the answer, and then discards what is left of the request's body. Closing a socket
+// that has unread bytes resets it, and a caller that is still sending sees that instead of its refusal.
+// The answer must state its length, or the caller would wait for its end while we wait for the caller.
+func linger(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength == 0 || w.Header().Get("Content-Length") == "" {
+		return
+	}
+	connection := http.NewResponseController(w)
+	for err, end := connection.Flush(), time.Now().Add(lingerTime); err == nil && time.Now().Before(end); {
+		if err = connection.SetReadDeadline(time.Now().Add(lingerPatience)); err == nil {
+			_, err = io.CopyN(io.Discard, r.Body, lingerPiece)
+		}
+	}
 }
 
 // serveAPI serves a router of JSON routes. A body may take any time, as long as it keeps coming.

@@ -3,6 +3,7 @@ package service
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -18,7 +19,7 @@ import (
 // patience only guards against a hang.
 const patience = time.Minute
 
-// startListener serves a handler that reads the body, and returns what opens a connection to it.
+// startListener serves a handler that reads the body unless the path is /full, and returns what opens a connection to it.
 func startListener(t *testing.T, limits Limits) (send func(text string) net.Conn) {
 	address, stopped := make(chan string, 1), make(chan struct{})
 	go func() {
@@ -30,7 +31,10 @@ func startListener(t *testing.T, limits Limits) (send func(text string) net.Conn
 				return err
 			}
 			s.serveAPI("test", listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if _, err := io.Copy(io.Discard, r.Body); err != nil {
+				if r.URL.Path == "/full" {
+					w.Header().Set("Content-Length", "0")
+					w.WriteHeader(http.StatusInsufficientStorage)
+				} else if _, err := io.Copy(io.Discard, r.Body); err != nil {
 					w.WriteHeader(http.StatusBadRequest)
 				}
 			}))
@@ -92,4 +96,14 @@ func TestOversizedHeadersAreRefused(t *testing.T) {
 	}
 	require.Equal(t, http.StatusOK, statusOn(t, send(padded(60<<10))))
 	require.Equal(t, http.StatusRequestHeaderFieldsTooLarge, statusOn(t, send(padded(70<<10))))
+}
+
+func TestARefusalReachesACallerThatSendsItsWholeBodyFirst(t *testing.T) {
+	t.Parallel()
+	send := startListener(t, Limits{MaxConnections: 10, IdleTimeout: patience})
+	body := strings.Repeat("x", 32<<20) // More than the sockets hold.
+	for _, expect := range []string{"", "Expect: 100-continue\r\n"} {
+		conn := send(fmt.Sprintf("PUT /full HTTP/1.1\r\nHost: test\r\n%sContent-Length: %d\r\n\r\n%s", expect, len(body), body))
+		require.Equal(t, http.StatusInsufficientStorage, statusOn(t, conn), expect)
+	}
 }
