@@ -33,6 +33,7 @@ type sessions struct {
 
 func newSessions(t *testing.T, router *echo.Echo, store *gatewaytest.Store, adminToken string) sessions {
 	signIn := func(form url.Values) (s session) {
+		form.Set("form_token", strings.Repeat("0", 64))
 		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/console/sign-in?as="+form.Get("as"), strings.NewReader(form.Encode()))
 		request.Header.Set("Content-Type", echo.MIMEApplicationForm)
 		response := httptest.NewRecorder()
