@@ -41,6 +41,14 @@ type call struct {
 
 func (c *call) String() string { return c.process.name + " ⇄ " + c.end + ": " + c.what }
 
+// compare orders calls by what they are, never by when they came. The children of a split make
+// calls that read alike; the deadline tells which job began first.
+func (c *call) compare(other *call) int {
+	ours, _ := c.ctx.Deadline()
+	theirs, _ := other.ctx.Deadline()
+	return cmp.Or(cmp.Compare(c.String(), other.String()), ours.Compare(theirs))
+}
+
 // network holds the calls that are on their way.
 type network struct {
 	faults  faults
@@ -133,7 +141,7 @@ func (s *simulation) settle() {
 	n := &s.network
 	arrived, finished := n.collect()
 
-	slices.SortStableFunc(arrived, func(a, b *call) int { return cmp.Compare(a.String(), b.String()) })
+	slices.SortStableFunc(arrived, (*call).compare)
 	for _, c := range arrived {
 		if s.percent(n.faults.stall) {
 			c.notBefore = s.step + s.drawDelay()

@@ -61,7 +61,7 @@ func (t *Timeline) dueLocked(j job) (at time.Time, wanted bool) {
 		return t.compactAt, uploads && !t.compactAt.IsZero()
 	default:
 		next, found := unswept(t.index)
-		return next.NewestAt.Add(t.config.SweepAge), uploads && found
+		return t.sweepAtLocked(next), uploads && found
 	}
 }
 

@@ -25,6 +25,13 @@ func unswept(index layer.Index) (layer.Layer, bool) {
 	return index.Layers[number], true
 }
 
+// sweepAtLocked returns when a layer is old enough. The children of a split inherit their parent's
+// layers, so each shard has a lead of its own: they then queue in one order, and a simulation replays.
+func (t *Timeline) sweepAtLocked(l layer.Layer) time.Time {
+	lead := time.Duration(int(t.keys.Shard.Count)+int(t.keys.Shard.Number)) * time.Millisecond
+	return l.NewestAt.Add(t.config.SweepAge - lead)
+}
+
 // Sweep offers every uploaded layer to the sweeper whatever its age, up to one that is too young.
 func (t *Timeline) Sweep(ctx context.Context) error {
 	for {
