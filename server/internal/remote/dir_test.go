@@ -17,7 +17,17 @@ func TestOpenRefusesOtherURLs(t *testing.T) {
 	for _, url := range []string{"", "/data", "file://relative/dir", "file://", "s3://", "s3://key:secret@bucket", "gs://bucket"} {
 		_, err := remote.Open(t.Context(), remote.Config{URL: url})
 		require.ErrorContains(t, err, "must be file:///", url)
+		require.Equal(t, url == "", remote.Config{URL: url}.Validate() == nil, url)
 	}
+}
+
+func TestAReaderCreatesNoDirectory(t *testing.T) {
+	root := t.TempDir()
+	_, err := remote.OpenExisting(t.Context(), remote.Config{URL: "file://" + root + "/mistyped"})
+	require.ErrorContains(t, err, "mistyped: no such file")
+	require.NoDirExists(t, root+"/mistyped")
+	_, err = remote.OpenExisting(t.Context(), remote.Config{URL: "file://" + root})
+	require.NoError(t, err)
 }
 
 func TestKeysStayInsideTheDir(t *testing.T) {

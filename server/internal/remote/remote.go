@@ -12,6 +12,7 @@ import (
 	"iter"
 	"maps"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -85,9 +86,17 @@ type Config struct {
 	Timeout     time.Duration `name:"remote-timeout" default:"1m" help:"Silence after which an S3 request has failed; 0 for none."`
 }
 
-// Open returns the storage that the URL names.
-func Open(ctx context.Context, config Config) (Storage, error) {
-	scheme, rest, _ := strings.Cut(config.URL, "://")
+// Validate refuses a URL of neither kind. Whether one is needed at all is for its user to say.
+func (c Config) Validate() (err error) {
+	if c.URL != "" {
+		_, _, err = c.split()
+	}
+	return err
+}
+
+// split returns the URL's bucket and prefix, or no bucket and a directory.
+func (c Config) split() (bucket, path string, err error) {
+	scheme, rest, _ := strings.Cut(c.URL, "://")
 	host, path, _ := strings.Cut(rest, "/")
 	// Unlike url.Parse, this keeps a "#", a "?" or a stray "%" in a directory's name.
 	if unescaped, err := url.PathUnescape(path); err == nil {
@@ -95,12 +104,34 @@ func Open(ctx context.Context, config Config) (Storage, error) {
 	}
 	switch {
 	case scheme == "file" && host == "" && path != "":
-		return NewDir("/" + path)
+		return "", "/" + path, nil
 	case scheme == "s3" && host != "" && !strings.ContainsAny(host, ":@"):
-		return openS3(ctx, config, host, strings.Trim(path, "/"))
+		return host, strings.Trim(path, "/"), nil
 	default:
-		return nil, errors.New("remote storage must be file:///absolute/directory, s3://bucket or s3://bucket/prefix")
+		return "", "", errors.New("remote storage must be file:///absolute/directory, s3://bucket or s3://bucket/prefix")
 	}
+}
+
+// Open returns the storage that the URL names. It creates a directory, but never a bucket.
+func Open(ctx context.Context, config Config) (Storage, error) {
+	switch bucket, path, err := config.split(); {
+	case err != nil:
+		return nil, err
+	case bucket == "":
+		return NewDir(path)
+	default:
+		return openS3(ctx, config, bucket, path)
+	}
+}
+
+// OpenExisting is Open for those who come to read, and would take a mistyped directory for an empty store.
+func OpenExisting(ctx context.Context, config Config) (Storage, error) {
+	if bucket, path, err := config.split(); err == nil && bucket == "" {
+		if _, err := os.Stat(path); err != nil {
+			return nil, fmt.Errorf("open remote storage: %w", err)
+		}
+	}
+	return Open(ctx, config)
 }
 
 // ReadAll returns the whole of a small object.
