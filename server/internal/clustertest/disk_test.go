@@ -146,9 +146,10 @@ func TestBelowTheReserveOnlyWritesAreRefused(t *testing.T) {
 	process.Arguments = append(process.Arguments, "--free-space-reserve=1EiB")
 	process.Start()
 
-	for _, size := range []int{small, large} {
+	// Above 1 MiB the gateway asks the node before it sends a body, and from 2 MiB the SDK asks the gateway.
+	for _, size := range []int{small, large, 1 << 20, 2<<20 - 1, 2 << 20, 32 << 20} {
 		_, err := w.tryPut(t.Context(), size)
-		require.ErrorContains(t, err, "StatusCode: 507")
+		require.ErrorContains(t, err, "StatusCode: 507", "%d bytes", size)
 	}
 	w.remove(keys[4:])
 	node.compact()
