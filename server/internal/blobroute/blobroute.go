@@ -32,6 +32,14 @@ type Config struct {
 	RouteRefresh time.Duration `default:"5s" help:"Age at which an account's route to its nodes is read again, in the background."`
 }
 
+// Validate refuses settings under which every node would count as stalled.
+func (c Config) Validate() error {
+	if c.RetryFor <= 0 || c.StallTimeout <= 0 {
+		return errors.New("--node-retry-for and --node-stall-timeout must be above 0")
+	}
+	return nil
+}
+
 // Node is a node's blob API, in this process or over HTTP.
 type Node interface {
 	PutBlob(ctx context.Context, shard id.Shard, write blob.Write) (blob.Written, error)

@@ -85,7 +85,8 @@ func TestLeastRecentlyUsedIsEvicted(t *testing.T) {
 func TestMissesFillTheCache(t *testing.T) {
 	c, storage := newCache(t)
 	put(t, c, "whole", "part")
-	c.DiscardPrefix("")
+	c.Discard("whole")
+	c.Discard("part")
 	require.Zero(t, onDisk(t, c))
 
 	require.Equal(t, digits, read(t, c, "whole", 0, remote.ToEnd))
@@ -122,7 +123,7 @@ func TestDamagedDisk(t *testing.T) {
 	c, _ := newCache(t)
 	put(t, c, "flipped", "truncated", "wiped")
 	require.NoError(t, os.WriteFile(c.path("flipped"), []byte("XXXXXXXXXX"), 0o600))
-	require.True(t, c.Discard("flipped"))
+	c.Discard("flipped")
 	require.Equal(t, digits, read(t, c, "flipped", 0, 10))
 	require.NoError(t, os.Truncate(c.path("truncated"), 3))
 	require.Equal(t, digits, read(t, c, "truncated", 0, 10))

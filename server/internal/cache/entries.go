@@ -34,32 +34,26 @@ func (c *Cache) Resident(prefix string) []remote.Object {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var objects []remote.Object
-	for _, e := range c.under(prefix) {
-		if e.use != nil {
-			objects = append(objects, e.Object)
+	parent := path.Dir(prefix)
+	for dir, entries := range c.entries {
+		if dir != parent && !strings.HasPrefix(dir, prefix) {
+			continue
+		}
+		for key, e := range entries {
+			if e.use != nil && strings.HasPrefix(key, prefix) {
+				objects = append(objects, e.Object)
+			}
 		}
 	}
 	slices.SortFunc(objects, func(a, b remote.Object) int { return strings.Compare(a.Key, b.Key) })
 	return objects
 }
 
-// Discard drops the object's copy, and reports whether there was one.
-func (c *Cache) Discard(key string) bool {
+// Discard drops the object's copy, if there is one.
+func (c *Cache) Discard(key string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	e := c.find(key)
-	if e == nil {
-		return false
-	}
-	c.remove(e)
-	return e.use != nil
-}
-
-// DiscardPrefix drops the copies whose keys start with the prefix.
-func (c *Cache) DiscardPrefix(prefix string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, e := range c.under(prefix) {
+	if e := c.find(key); e != nil {
 		c.remove(e)
 	}
 }
@@ -124,22 +118,6 @@ func (c *Cache) load() error {
 // The methods below need the mutex.
 
 func (c *Cache) find(key string) *entry { return c.entries[path.Dir(key)][key] }
-
-func (c *Cache) under(prefix string) []*entry {
-	var found []*entry
-	parent := path.Dir(prefix)
-	for dir, entries := range c.entries {
-		if dir != parent && !strings.HasPrefix(dir, prefix) {
-			continue
-		}
-		for key, e := range entries {
-			if strings.HasPrefix(key, prefix) {
-				found = append(found, e)
-			}
-		}
-	}
-	return found
-}
 
 // reserve evicts to make room for a new entry. It returns nil if the key has one, or there is no room.
 func (c *Cache) reserve(object remote.Object) *entry {

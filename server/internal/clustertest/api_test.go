@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -110,4 +111,15 @@ var changing = []exchange{
 	{"GET /v1/tenant", "", 200, "[]"},
 	{"DELETE /v1/tenant/SHARD", "", 200, "null"},
 	{"GET /v1/remote_timelines", "", 200, "{}"},
+}
+
+func TestSettingsThatCannotWorkAreRefused(t *testing.T) {
+	t.Parallel()
+	for _, flag := range []string{"--chore-interval", "--keeper-timeout", "--unfinished-upload-age", "--node-stall-timeout"} {
+		data := filepath.Join(t.TempDir(), "data")
+		result := howdahtest.Try(t, "up", "--data", data, "--listen", howdahtest.Address(t), "--s3-listen", howdahtest.Address(t), flag+"=0s")
+		require.NotZero(t, result.Status)
+		require.Regexp(t, flag+".* must be above 0", result.Stderr)
+		require.NoDirExists(t, data)
+	}
 }

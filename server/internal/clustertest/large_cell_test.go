@@ -87,12 +87,11 @@ func newLargeCell(b *testing.B) *largeCell {
 	c.controller = howdahtest.NewProcess(b, "controller", "--dev", "--listen", address, "--control", c.control.ConnString,
 		"--keeper-url=postgres://postgres@/", "--heartbeat-interval=1s", "--background-interval=1s", "--max-offline-interval=1h")
 
-	for keeper := 1; keeper <= 3; keeper++ {
+	for keeper := range int64(3) {
 		database := server.New(b, schema.Keeper)
 		_, err := database.Pool.Exec(b.Context(), "SELECT keeper.new_identity()")
 		require.NoError(b, err)
-		at := database.Pool.Config().ConnConfig
-		c.exec("SELECT control.register_keeper($1, $2, $3, $4, $5)", keeper, fmt.Sprint("zone", keeper), at.Host, at.Port, database.Name)
+		howdahtest.RegisterKeeper(b, c.control, keeper+1, database)
 	}
 	for node := id.Node(1); node <= id.Node(*cellNodes); node++ {
 		c.nodes[node] = newSimulatedNode(b)

@@ -194,8 +194,7 @@ func TestRecoveryIsTheWayBackFromALostControl(t *testing.T) {
 	howdahtest.Run(t, "migrate", "--control", w.Control.ConnString)
 	require.Contains(t, w.recovery("run").Stderr, "no keeper is registered")
 	for i, keeper := range w.Keeper {
-		at := keeper.Pool.Config().ConnConfig
-		w.exec(w.Control, "SELECT control.register_keeper($1, $2, $3, $4, $5)", i+1, fmt.Sprint("zone", i+1), at.Host, at.Port, keeper.Name)
+		howdahtest.RegisterKeeper(t, w.Control, int64(i+1), keeper)
 	}
 	require.Empty(t, w.mustRecover("run"))
 	const records = "SELECT count(*) FROM keeper.records r JOIN keeper.timelines t ON t.id = r.log_id WHERE t.tenant_shard_id LIKE '%02'"

@@ -8,7 +8,9 @@ package deletion
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,6 +30,14 @@ type Config struct {
 	ValidateKeys        int           `default:"16384" help:"Number of queued remote deletions that ends that wait."`
 	DeletionQueueLimit  int           `default:"1000000" help:"Most remote deletions to queue; scrub finds the rest."`
 	UnfinishedUploadAge time.Duration `default:"24h" help:"Age at which a remote upload counts as left by a crash, and is removed."`
+}
+
+// Validate refuses settings that would free nothing, or remove the uploads that are under way.
+func (c Config) Validate() error {
+	if c.ValidateInterval <= 0 || c.DeletionQueueLimit <= 0 || c.UnfinishedUploadAge <= 0 {
+		return errors.New("--validate-interval, --deletion-queue-limit and --unfinished-upload-age must be above 0")
+	}
+	return nil
 }
 
 // Validator says which generations are still the latest.
@@ -127,7 +137,7 @@ func (q *Queue) Push(shard id.Shard, generation id.Generation, keys []string) {
 		return
 	}
 	q.entries = append(q.entries, &entry{
-		ShardGeneration: protocol.ShardGeneration{ID: shard, Gen: generation}, Keys: append([]string(nil), keys...),
+		ShardGeneration: protocol.ShardGeneration{ID: shard, Gen: generation}, Keys: slices.Clone(keys),
 	})
 	q.keys += len(keys)
 	q.unsaved = true

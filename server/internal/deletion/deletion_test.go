@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -175,7 +176,7 @@ func TestDamagedAndNewerFiles(t *testing.T) {
 	}
 	require.NoError(t, os.WriteFile(queue.file.path(), []byte(`{"version":2}`), 0o600))
 	_, err = Open(w.config, w.dir, w, w, nil)
-	require.ErrorContains(t, err, "format version 2")
+	require.ErrorContains(t, err, "deletion queue has version 2")
 }
 
 func TestAFailingDiskStopsNoDeletion(t *testing.T) {
@@ -205,8 +206,8 @@ func TestRunDeletesByTimeByCountAndAtShutdown(t *testing.T) {
 		w := newWorld(t)
 		queue := w.start(t)
 		ctx, stop := context.WithCancel(t.Context())
-		stopped := make(chan error)
-		go func() { stopped <- queue.Run(ctx) }()
+		var running sync.WaitGroup
+		running.Go(func() { queue.Run(ctx) })
 		after := func(wait time.Duration) int {
 			time.Sleep(wait)
 			synctest.Wait()
@@ -221,7 +222,7 @@ func TestRunDeletesByTimeByCountAndAtShutdown(t *testing.T) {
 		require.Equal(t, 4, after(time.Second))
 		queue.Push(shardA, 5, []string{"e"})
 		stop()
-		require.NoError(t, <-stopped)
+		running.Wait()
 		require.Len(t, w.deleted, 5)
 	})
 }

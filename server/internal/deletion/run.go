@@ -26,7 +26,7 @@ const (
 )
 
 // Run validates and deletes until ctx ends, and then once more.
-func (q *Queue) Run(ctx context.Context) error {
+func (q *Queue) Run(ctx context.Context) {
 	rounds := time.NewTicker(q.config.ValidateInterval)
 	defer rounds.Stop()
 	pace := rate.NewLimiter(rate.Every(minRoundGap), 1)
@@ -49,7 +49,6 @@ func (q *Queue) Run(ctx context.Context) error {
 	if err := q.Flush(last, true); err != nil {
 		slog.Warn("remote deletions are left for the next start", "error", err)
 	}
-	return nil
 }
 
 func (q *Queue) runRound(ctx context.Context) (succeeded bool) {

@@ -26,7 +26,7 @@ import (
 type Options struct {
 	Nodes, Keepers, S3DBs int
 
-	// OwnServers puts control, and each keeper, on a PostgreSQL of its own that a test may stop.
+	// These put control, and each keeper, on a PostgreSQL of its own that a test may stop.
 	OwnControlServer, OwnKeeperServers bool
 
 	// NewDatabase, if set, makes every database instead.
@@ -195,14 +195,21 @@ func (c *Cluster) AddKeeper() int64 {
 	c.t.Helper()
 	database, server := c.newDatabase(schema.Keeper, c.OwnKeeperServers)
 	c.Keeper, c.KeeperServers = append(c.Keeper, database), append(c.KeeperServers, server)
-	keeper, address := int64(len(c.Keeper)), database.Pool.Config().ConnConfig
+	keeper := int64(len(c.Keeper))
 	_, err := database.Pool.Exec(c.t.Context(), "SELECT keeper.new_identity()") // It has its template's.
 	require.NoError(c.t, err)
-	_, err = c.Control.Pool.Exec(c.t.Context(), "SELECT control.register_keeper($1, $2, $3, $4, $5)",
-		keeper, fmt.Sprint("zone", keeper), address.Host, address.Port, database.Name)
-	require.NoError(c.t, err)
+	RegisterKeeper(c.t, c.Control, keeper, database)
 	c.AwaitControl("SELECT scheduling = 'Active' FROM control.keepers WHERE id = $1", keeper)
 	return keeper
+}
+
+// RegisterKeeper tells control of a keeper, in a zone of its own.
+func RegisterKeeper(t testing.TB, control *pgtest.Database, number int64, keeper *pgtest.Database) {
+	t.Helper()
+	at := keeper.Pool.Config().ConnConfig
+	_, err := control.Pool.Exec(t.Context(), "SELECT control.register_keeper($1, $2, $3, $4, $5)",
+		number, fmt.Sprint("zone", number), at.Host, at.Port, keeper.Name)
+	require.NoError(t, err)
 }
 
 const keeperURL = "postgres://postgres@/"

@@ -36,7 +36,7 @@ func (f files) Get(_ context.Context, object remote.Object, offset, length int64
 	return io.NopCloser(io.NewSectionReader(bytes.NewReader(f[object.Key]), offset, length)), nil
 }
 
-func (files) Discard(string) bool { return false }
+func (files) Discard(string) {}
 
 func FuzzRecord(f *testing.F) {
 	for _, record := range append(slices.Clone(records), Record{Kind: Large, Size: math.MaxInt64}) {

@@ -1,8 +1,6 @@
 package layer
 
 import (
-	"encoding/json"
-	"hash/crc32"
 	"sort"
 	"time"
 
@@ -84,12 +82,12 @@ func (i Index) Encode() ([]byte, error) {
 	if err := i.check(); err != nil {
 		return nil, err
 	}
-	return encodeDocument(i)
+	return EncodeDocument(i)
 }
 
 // DecodeIndex checks and reads the stored form.
 func DecodeIndex(raw []byte) (Index, error) {
-	index, err := decodeDocument[Index]("index", raw)
+	index, err := DecodeDocument[Index]("index", raw)
 	if err != nil {
 		return Index{}, err
 	}
@@ -116,34 +114,7 @@ type Heatmap struct {
 }
 
 // Encode returns the stored form.
-func (h Heatmap) Encode() ([]byte, error) { return encodeDocument(h) }
+func (h Heatmap) Encode() ([]byte, error) { return EncodeDocument(h) }
 
 // DecodeHeatmap checks and reads the stored form.
-func DecodeHeatmap(raw []byte) (Heatmap, error) { return decodeDocument[Heatmap]("heatmap", raw) }
-
-// document is the frame of the JSON formats. A changed digit would still parse, hence the checksum.
-type document struct {
-	Version  int             `json:"version"`
-	Checksum uint32          `json:"crc32c"`
-	Content  json.RawMessage `json:"content"`
-}
-
-func encodeDocument[Content Index | Heatmap](content Content) ([]byte, error) {
-	raw, err := json.Marshal(content)
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(document{Version: version, Checksum: crc32.Checksum(raw, castagnoli), Content: raw})
-}
-
-func decodeDocument[Content Index | Heatmap](what string, raw []byte) (content Content, err error) {
-	var frame document
-	malformed := json.Unmarshal(raw, &frame)
-	if err := checkVersion(what, frame.Version); err != nil {
-		return content, err
-	}
-	if malformed != nil || crc32.Checksum(frame.Content, castagnoli) != frame.Checksum || json.Unmarshal(frame.Content, &content) != nil {
-		return content, corrupt(what)
-	}
-	return content, nil
-}
+func DecodeHeatmap(raw []byte) (Heatmap, error) { return DecodeDocument[Heatmap]("heatmap", raw) }

@@ -31,14 +31,14 @@ const indexName = "index_part.json"
 // TenantPrefix starts the keys of a tenant's large blobs, and of all shards that it ever had.
 func TenantPrefix(tenant id.Tenant) string { return TenantsDir + tenant.String() }
 
-// ShardDir holds what a shard wrote, except for large blobs.
-func ShardDir(shard id.Shard) string { return TenantsDir + shard.String() + "/" }
+// shardDir holds what a shard wrote, except for large blobs.
+func shardDir(shard id.Shard) string { return TenantsDir + shard.String() + "/" }
 
 // TimelinesDir has a directory for each timeline of a shard.
-func TimelinesDir(shard id.Shard) string { return ShardDir(shard) + "timelines/" }
+func TimelinesDir(shard id.Shard) string { return shardDir(shard) + "timelines/" }
 
 // HeatmapsDir holds a shard's heatmaps.
-func HeatmapsDir(shard id.Shard) string { return ShardDir(shard) + "heatmaps/" }
+func HeatmapsDir(shard id.Shard) string { return shardDir(shard) + "heatmaps/" }
 
 // HeatmapKey names a heatmap. Those of one generation sort by time.
 func HeatmapKey(shard id.Shard, generation id.Generation, at time.Time) string {

@@ -38,7 +38,7 @@ func (f *oneFile) Get(_ context.Context, _ remote.Object, offset, length int64) 
 	return io.NopCloser(body), nil
 }
 
-func (f *oneFile) Discard(string) bool { return false }
+func (f *oneFile) Discard(string) {}
 
 func TestLargeBlobs(t *testing.T) {
 	data := make([]byte, 5*blockSize+17)

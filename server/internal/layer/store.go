@@ -25,7 +25,7 @@ const (
 type Files interface {
 	Put(ctx context.Context, key string, body io.Reader, size int64) error
 	Get(ctx context.Context, object remote.Object, offset, length int64) (io.ReadCloser, error)
-	Discard(key string) bool
+	Discard(key string)
 }
 
 // Store reads and writes layers and large blobs. It is safe for concurrent use.
@@ -176,7 +176,7 @@ func (s *Store) read(ctx context.Context, file File, offset, length int64, decod
 func (s *Store) checked(file File, read func() error) error {
 	err := read()
 	if errors.Is(err, blob.ErrCorrupt) {
-		s.files.Discard(file.Key) // Even if there is no copy now: another reader may just have dropped it.
+		s.files.Discard(file.Key)
 		err = read()
 	}
 	if err != nil {

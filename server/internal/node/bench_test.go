@@ -5,10 +5,6 @@ import (
 	"io"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
-	"github.com/howdah-store/howdah/server/internal/id"
-	"github.com/howdah-store/howdah/server/internal/layer"
 	"github.com/howdah-store/howdah/server/internal/node"
 	"github.com/howdah-store/howdah/server/internal/pgtest"
 	"github.com/howdah-store/howdah/server/internal/protocol"
@@ -54,20 +50,4 @@ func BenchmarkGet(b *testing.B) {
 			}
 		})
 	}
-}
-
-// addShards gives node 1 shards of new tenants, each with an empty timeline.
-func (c *cluster) addShards(count int) (shards []id.Shard) {
-	emptyIndex, err := layer.Index{}.Encode()
-	require.NoError(c.t, err)
-	for range count {
-		shard := id.Shard{Tenant: id.NewTenant()}
-		for _, k := range c.keepers {
-			require.NoError(c.t, c.pools.CreateTimeline(c.t.Context(), k.address, shard, c.timeline, 1))
-		}
-		require.NoError(c.t, c.storage.PutOnce(c.t.Context(), layer.Keys{Shard: shard, Timeline: c.timeline}.Index(1), emptyIndex))
-		c.attachments[shard], c.created = attachment{node: 1, generation: 1}, true
-		shards = append(shards, shard)
-	}
-	return shards
 }

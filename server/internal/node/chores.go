@@ -143,3 +143,13 @@ func (s *shard) scrubHeatmaps(ctx context.Context) (int, error) {
 	s.node.host.Deletions.Push(s.id, s.generation, old)
 	return len(old), nil
 }
+
+// FlushDeletions writes the deletion queue to disk. With execute, it also validates and deletes.
+func (n *Node) FlushDeletions(ctx context.Context, execute bool) error {
+	select {
+	case <-n.started:
+		return retryable(n.host.Deletions.Flush(ctx, execute))
+	default:
+		return errNotServing
+	}
+}

@@ -37,9 +37,10 @@ func DefaultConfig() Config {
 	return config
 }
 
-func (c Config) check() error {
-	if c.ChoreInterval <= 0 || c.Deletion.ValidateInterval <= 0 || c.MaxShards <= 0 {
-		return errors.New("--chore-interval, --validate-interval and --max-shards must be above 0")
+// Validate refuses settings that could not work. Kong calls it, and those of the embedded settings.
+func (c Config) Validate() error {
+	if c.ChoreInterval <= 0 || c.MaxShards <= 0 {
+		return errors.New("--chore-interval and --max-shards must be above 0")
 	}
-	return c.Timelines.Check()
+	return nil
 }

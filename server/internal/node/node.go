@@ -70,11 +70,9 @@ type Node struct {
 
 // New prepares a node, which serves nothing until Run has re-attached.
 func New(config Config, parts Parts) (*Node, error) {
-	if err := config.check(); err != nil {
-		return nil, err
-	}
-	_, statErr := os.Stat(filepath.Join(parts.Dir, "cache"))
-	if err := os.MkdirAll(filepath.Join(parts.Dir, "cache"), 0o700); err != nil {
+	cacheDir := filepath.Join(parts.Dir, "cache")
+	_, statErr := os.Stat(cacheDir)
+	if err := os.MkdirAll(cacheDir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the node's directory: %w", err)
 	}
 	var err error
@@ -87,7 +85,7 @@ func New(config Config, parts Parts) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	copies, err := cache.Open(config.Cache, filepath.Join(parts.Dir, "cache"), parts.Remote)
+	copies, err := cache.Open(config.Cache, cacheDir, parts.Remote)
 	if err != nil {
 		return nil, err
 	}
@@ -123,9 +121,8 @@ func (n *Node) Run(ctx context.Context) error {
 
 	// The queue outlives the shards, whose last flushes add to it.
 	queueLifetime, stopQueue := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopQueue()
-	var queue errgroup.Group
-	queue.Go(func() error { return n.host.Deletions.Run(queueLifetime) })
+	var queue sync.WaitGroup
+	queue.Go(func() { n.host.Deletions.Run(queueLifetime) })
 
 	n.runChores(ctx)
 
@@ -137,12 +134,12 @@ func (n *Node) Run(ctx context.Context) error {
 	defer cancel()
 	eachShard(shards, func(s *shard) { s.drain(last) })
 	stopQueue()
-	err = queue.Wait()
+	queue.Wait()
 	eachShard(shards, func(s *shard) {
 		s.trim(last)
 		s.close()
 	})
-	return err
+	return nil
 }
 
 func eachShard(shards []*shard, do func(*shard)) {
@@ -236,53 +233,4 @@ func (n *Node) dropLocalFiles(prefix string) {
 			n.host.Cache.Discard(object.Key)
 		}
 	}
-}
-
-var errNotServing = protocol.Errorf(http.StatusServiceUnavailable, "the node is starting or stopping")
-
-// held returns every shard, attached or secondary.
-func (n *Node) held() ([]*shard, error) {
-	n.mu.RLock()
-	defer n.mu.RUnlock()
-	if !n.serving {
-		return nil, errNotServing
-	}
-	return slices.Collect(maps.Values(n.shards)), nil
-}
-
-// shard finds a shard, attached or secondary.
-func (n *Node) shard(shard id.Shard) (*shard, error) {
-	n.mu.RLock()
-	defer n.mu.RUnlock()
-	if !n.serving {
-		return nil, errNotServing
-	}
-	if s, found := n.shards[shard]; found {
-		return s, nil
-	}
-	return nil, protocol.Errorf(http.StatusNotFound, "tenant %s is not on this node", shard)
-}
-
-func (n *Node) attached(shard id.Shard) (*shard, error) {
-	s, err := n.shard(shard)
-	if err == nil && !s.attached {
-		return nil, protocol.Errorf(http.StatusNotFound, "tenant %s is not attached to this node", shard)
-	}
-	return s, err
-}
-
-func (n *Node) timeline(shard id.Shard, timelineID id.Timeline) (*timeline.Timeline, error) {
-	s, err := n.attached(shard)
-	if err != nil {
-		return nil, err
-	}
-	return s.timeline(timelineID)
-}
-
-// retryable makes a 503 of a failure that is not already a refusal.
-func retryable(err error) error {
-	if err == nil || protocol.StatusOf(err) != 0 {
-		return err
-	}
-	return protocol.Errorf(http.StatusServiceUnavailable, "%v", err)
 }

@@ -55,7 +55,7 @@ func (n *Node) RemoteTimelines(ctx context.Context) (map[id.Tenant][]id.Timeline
 		if shardID.Count == 0 {
 			dirs = append(dirs, layer.BlobsDir(shardID.Tenant))
 		}
-		timelines := found[shardID.Tenant]
+		timelines := append([]id.Timeline{}, found[shardID.Tenant]...) // Never null in JSON.
 		for _, dir := range dirs {
 			for name, err := range n.parts.Remote.ListDirs(ctx, dir) {
 				if err != nil {

@@ -3,7 +3,10 @@ package node_test
 import (
 	"bytes"
 	"math/rand/v2"
+	"path"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -130,4 +133,40 @@ func TestFailedUploadsLeaveNothingBehind(t *testing.T) {
 	require.Len(t, c.keys(anyKey), 2, "the index and one layer")
 	require.Equal(t, id.Generation(1), c.generation())
 	p.requireBlobs(blobs...)
+}
+
+func TestACompactionThatWaitsForItsTurnHoldsUpNoSeal(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	timelines := &c.config.Timelines
+	timelines.CheckpointTimeout, timelines.CompactionPeriod, timelines.CompactionThreshold = time.Nanosecond, time.Nanosecond, 2
+	shards := c.addShards(3) // One more than may compact at once.
+	p := c.start(1)
+	p.awaitAttached(shards)
+	seal := func(shard id.Shard) {
+		written, err := p.write(shard, strings.NewReader("data"), 4)
+		require.NoError(t, err)
+		eventually(t, "the blob is uploaded", func() bool {
+			described, err := p.Timeline(shard, c.timeline)
+			return err == nil && described.RemoteConsistentLSN == written.ID.LSN
+		})
+	}
+	var merging atomic.Int32
+	p.pauseAt("put", func(key string) bool {
+		lsns := strings.Split(path.Base(key), "-")
+		isMerged := isLayer(key) && lsns[0] != lsns[1]
+		if isMerged {
+			merging.Add(1)
+		}
+		return isMerged
+	})
+	for _, shard := range shards[:2] {
+		seal(shard)
+		seal(shard)
+	}
+	eventually(t, "two compactions hang", func() bool { return merging.Load() == 2 })
+	for range 3 {
+		seal(shards[2])
+	}
+	require.EqualValues(t, 2, merging.Load())
 }

@@ -142,13 +142,3 @@ func (n *Node) runNow(ctx context.Context, shardID id.Shard, timelineID id.Timel
 	}
 	return retryable(job(t, ctx))
 }
-
-// FlushDeletions writes the deletion queue to disk. With execute, it also validates and deletes.
-func (n *Node) FlushDeletions(ctx context.Context, execute bool) error {
-	select {
-	case <-n.started:
-		return retryable(n.host.Deletions.Flush(ctx, execute))
-	default:
-		return errNotServing
-	}
-}

@@ -32,7 +32,7 @@ func (a api) locations(c echo.Context) error {
 
 func (a api) tenants(c echo.Context) error {
 	tenants, err := a.node.Tenants()
-	return answer(c, list(tenants), err)
+	return answer(c, tenants, err)
 }
 
 func (a api) topTenants(c echo.Context) error {
@@ -41,7 +41,7 @@ func (a api) topTenants(c echo.Context) error {
 		return err
 	}
 	shards, err := a.node.TopTenants(request)
-	return answer(c, protocol.TopShards{Shards: list(shards)}, err)
+	return answer(c, protocol.TopShards{Shards: shards}, err)
 }
 
 func (a api) flushDeletions(c echo.Context) error {
@@ -54,8 +54,5 @@ func (a api) flushDeletions(c echo.Context) error {
 
 func (a api) remoteTimelines(c echo.Context) error {
 	found, err := a.node.RemoteTimelines(c.Request().Context())
-	for tenant, timelines := range found {
-		found[tenant] = list(timelines)
-	}
 	return answer(c, found, err)
 }

@@ -112,9 +112,6 @@ func finishedOrAccepted(finished bool) int {
 	return http.StatusAccepted
 }
 
-// list keeps an empty slice from being written as null.
-func list[T any](items []T) []T { return append([]T{}, items...) }
-
 func parseCount(text string) (int64, error) {
 	count, err := strconv.ParseUint(text, 10, 62) // The sum of two cannot overflow.
 	return int64(count), err

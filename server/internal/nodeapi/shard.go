@@ -41,7 +41,6 @@ func (a api) putLocation(c echo.Context, shard id.Shard) error {
 
 func (a api) tenant(c echo.Context, shard id.Shard) error {
 	details, err := a.node.Tenant(shard)
-	details.Timelines = list(details.Timelines)
 	return answer(c, details, err)
 }
 
@@ -118,7 +117,7 @@ func (a api) createTimeline(c echo.Context, shard id.Shard) error {
 
 func (a api) timelines(c echo.Context, shard id.Shard) error {
 	timelines, err := a.node.Timelines(shard)
-	return answer(c, list(timelines), err)
+	return answer(c, timelines, err)
 }
 
 func (a api) timeline(c echo.Context, shard id.Shard, timeline id.Timeline) error {

@@ -32,8 +32,8 @@ type Config struct {
 	MaxRetryDelay   time.Duration `default:"10s" help:"Longest wait before failed background work is tried again."`
 }
 
-// Check refuses settings that could not work.
-func (c Config) Check() error {
+// Validate refuses settings that could not work.
+func (c Config) Validate() error {
 	const largestSmallBlob = 16 << 20
 	switch {
 	case c.SmallBlobLimit > largestSmallBlob:

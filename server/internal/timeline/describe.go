@@ -54,7 +54,7 @@ func (t *Timeline) Resident() []layer.File {
 		}
 	}
 	for _, object := range t.host.Cache.Resident(t.keys.LargeDir()) {
-		if slot, ok := layer.SlotOf(object.Key); ok && t.keys.Shard.Owns(slot) {
+		if t.ownsLarge(object.Key) {
 			files = append(files, layer.File(object))
 		}
 	}

@@ -66,12 +66,12 @@ func (t *Timeline) read(ctx context.Context, wanted Range) (io.ReadCloser, error
 		t.mu.RLock()
 		_, dead := t.open.tombstones[at]
 		record, isOpen := t.open.find(at)
-		index, closed := t.index, t.lifetime.Err()
+		index, closed := t.index, t.lifetime.Err() != nil
 		t.mu.RUnlock()
 		number, inLayer := index.Find(at.LSN)
 		switch {
-		case closed != nil:
-			return nil, t.unavailable(closed)
+		case closed:
+			return nil, t.unavailable(errDetached)
 		case dead || !isOpen && !inLayer:
 			return nil, wanted.notFound()
 		case isOpen:

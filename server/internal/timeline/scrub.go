@@ -16,10 +16,10 @@ func (t *Timeline) Scrub(ctx context.Context) (int, error) {
 	}
 	// One snapshot: between two, a flush could move a pointer from the open layer to the index unseen.
 	t.mu.RLock()
-	index, open, closed := t.index, t.open.records, t.lifetime.Err()
+	index, open, closed := t.index, t.open.records, t.lifetime.Err() != nil
 	t.mu.RUnlock()
-	if closed != nil {
-		return 0, t.unavailable(closed)
+	if closed {
+		return 0, t.unavailable(errDetached)
 	}
 
 	named := index.Files()

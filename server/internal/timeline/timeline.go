@@ -37,6 +37,8 @@ type Attachment struct {
 	Spent func()
 }
 
+var errDetached = errors.New("it is detached")
+
 // phase is how far a timeline has come. It only grows.
 type phase int
 
@@ -124,7 +126,7 @@ func (t *Timeline) Configure(mode protocol.Mode, tuning protocol.Tuning) {
 // Close ends all work, and uploads nothing. What was acknowledged is safe on the keepers.
 func (t *Timeline) Close() {
 	t.update(func() {
-		t.endLocked(errors.New("it is detached"))
+		t.endLocked(errDetached)
 		t.stop()
 	})
 	t.schedule.worker.Wait()
@@ -181,7 +183,7 @@ func (t *Timeline) await(ctx context.Context, condition func() bool) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-t.lifetime.Done():
-			return t.unavailable(errors.New("it is detached"))
+			return t.unavailable(errDetached)
 		}
 	}
 }
