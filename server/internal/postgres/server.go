@@ -3,16 +3,12 @@
 package postgres
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 
 	"github.com/jackc/pgx/v5"
@@ -31,13 +27,12 @@ type Config struct {
 // Server is a running private server.
 type Server struct {
 	Dir
-	config   Config
-	programs programs
-	account  account
-	process  *os.Process
-	logStart int64 // Where this run's lines begin.
-	exited   chan struct{}
-	exitErr  error // Set before exited is closed.
+	config     Config
+	programs   programs
+	account    account
+	process    *os.Process
+	exited     chan struct{}
+	exitReason string // Set before exited is closed.
 }
 
 // Start makes the cluster if there is none, and returns once the server accepts connections. A
@@ -88,14 +83,11 @@ func (s *Server) prepare(ctx context.Context) error {
 }
 
 func (s *Server) launch(ctx context.Context, lock *os.File) error {
-	log, err := os.OpenFile(s.Log(), os.O_CREATE|os.O_WRONLY|os.O_APPEND|syscall.O_NOFOLLOW, 0o644)
+	log, err := openLog(s.Log(), 0)
 	if err != nil {
 		return err
 	}
-	defer log.Close()
-	if s.logStart, err = log.Seek(0, io.SeekEnd); err != nil {
-		return err
-	}
+	log.bound() // A server that fails again and again never reaches the first check.
 	// What safety rests on goes on the command line, which no configuration file can override.
 	command := s.account.command(context.WithoutCancel(ctx), s.Dir, s.programs.path("postgres"),
 		"-D", s.cluster(), "-p", fmt.Sprint(port),
@@ -103,20 +95,33 @@ func (s *Server) launch(ctx context.Context, lock *os.File) error {
 		"-c", `unix_socket_directories="`+s.socketDir()+`"`,
 		"-c", fmt.Sprintf("fsync=%t", !s.config.Disposable),
 		"-c", "synchronous_commit=on")
-	command.Stdout, command.Stderr = log, log
+	command.Stdout, command.Stderr = log.File, log.File
 	command.ExtraFiles = []*os.File{lock}
 	if err := command.Start(); err != nil {
-		return err
+		return errors.Join(err, log.Close())
 	}
 	s.process = command.Process
+	exit := make(chan error, 1)
+	go func() { exit <- command.Wait() }()
 	go func() {
-		s.exitErr = command.Wait()
+		defer log.Close()
+		s.exitReason = explainExit(log.boundUntil(exit), log)
 		if s.socketDir() != string(s.Dir) {
 			_ = os.Remove(s.socketDir()) // Empty after a clean stop; else the next start reuses it.
 		}
 		close(s.exited)
 	}()
 	return nil
+}
+
+func explainExit(err error, log *serverLog) string {
+	if err == nil {
+		return "it was shut down"
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		return cmp.Or(log.lastComplaint(), err.Error())
+	}
+	return err.Error()
 }
 
 func (s *Server) accepts(ctx context.Context) (bool, error) {
@@ -163,30 +168,7 @@ func (s *Server) Exited() <-chan struct{} { return s.exited }
 
 // Err describes the end of a server that has exited without being asked to.
 func (s *Server) Err() error {
-	reason := "it was shut down"
-	if s.exitErr != nil {
-		reason = s.exitErr.Error()
-	}
-	if exit, ok := errors.AsType[*exec.ExitError](s.exitErr); ok && exit.Exited() {
-		reason = cmp.Or(s.lastComplaint(), reason)
-	}
-	return fmt.Errorf("PostgreSQL stopped (%s); its log is %s", reason, s.Log())
-}
-
-// lastComplaint returns the last fatal message that this run has logged.
-func (s *Server) lastComplaint() string {
-	log, err := os.Open(s.Log())
-	if err != nil {
-		return ""
-	}
-	defer log.Close()
-	complaint := ""
-	for lines := bufio.NewScanner(io.NewSectionReader(log, s.logStart, math.MaxInt64-s.logStart)); lines.Scan(); {
-		if _, message, found := strings.Cut(lines.Text(), "FATAL:  "); found {
-			complaint = message
-		}
-	}
-	return complaint
+	return fmt.Errorf("PostgreSQL stopped (%s); its log is %s", s.exitReason, s.Log())
 }
 
 // Stop ends all sessions, writes a checkpoint and waits for the server to exit.

@@ -1,10 +1,12 @@
 package postgres
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
@@ -84,4 +86,24 @@ func TestClusterOfAnotherVersionIsNamed(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(config.Dir.cluster(), "PG_VERSION"), []byte("99\n"), 0o600))
 	_, err := Start(t.Context(), config)
 	require.ErrorContains(t, err, "PostgreSQL 99, which wrote this data directory, is not")
+}
+
+func TestLogIsBoundedWhileTheServerRuns(t *testing.T) {
+	t.Parallel()
+	server := start(t, newConfig(t, "talkative"))
+	query(t, server, fmt.Sprintf("DO $$ BEGIN RAISE LOG '%% and its end', repeat('x', %d); END $$", maxLogSize))
+	require.Eventually(t, func() bool {
+		info, err := os.Stat(server.Log())
+		return err == nil && info.Size() < maxLogSize
+	}, time.Minute, 50*time.Millisecond)
+	query(t, server, "DO $$ BEGIN RAISE LOG 'afterwards'; END $$")
+
+	old, err := os.ReadFile(server.Log() + ".1")
+	require.NoError(t, err)
+	require.Equal(t, maxLogSize, len(old))
+	require.Contains(t, string(old[len(old)-1000:]), "x and its end")
+	current, err := os.ReadFile(server.Log())
+	require.NoError(t, err)
+	require.Less(t, len(current), 1000)
+	require.Contains(t, string(current), "afterwards")
 }
