@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize/english"
-	"github.com/schollz/progressbar/v3"
 
 	"github.com/howdah-store/howdah/server/internal/backup"
 	"github.com/howdah-store/howdah/server/internal/remote"
@@ -20,10 +20,11 @@ import (
 type archiveFlags struct {
 	BackupEndpoint string `placeholder:"URL" help:"The S3 endpoint of the backups. Default: AWS_ENDPOINT_URL, or AWS itself."`
 	BackupRegion   string `placeholder:"REGION" help:"Its region. Default: AWS_REGION, or us-east-1."`
+	outputFlags
 }
 
 // open takes a URL, or the path of a directory.
-func (f archiveFlags) open(ctx context.Context, flag, location string) (remote.Storage, error) {
+func (f archiveFlags) open(ctx context.Context, location string) (remote.Storage, error) {
 	var config remote.Config
 	if err := kong.ApplyDefaults(&config); err != nil {
 		return nil, err
@@ -36,29 +37,42 @@ func (f archiveFlags) open(ctx context.Context, flag, location string) (remote.S
 		}
 		config.URL = (&url.URL{Scheme: "file", Path: path}).String()
 	}
-	storage, err := remote.Open(ctx, config)
+	return remote.Open(ctx, config)
+}
+
+// archiveWork is a backup or a restore. It calls start once it begins to copy bytes.
+type archiveWork func(archive remote.Storage, start func(total int64) backup.Progress) (backup.Report, error)
+
+// run does the work on the backups at the location, under a bar.
+func (f archiveFlags) run(ctx context.Context, flag, location string, work archiveWork) (backup.Report, error) {
+	archive, err := f.open(ctx, location)
 	if err != nil {
-		return nil, fmt.Errorf("--%s: %w", flag, err)
+		return backup.Report{}, fmt.Errorf("--%s: %w", flag, err)
 	}
-	return storage, nil
+	finish := func() error { return nil }
+	report, err := work(archive, func(total int64) backup.Progress {
+		bar := newByteProgress("Copying", total)
+		finish = bar.Finish
+		return func(bytes int64) { _ = bar.Add64(bytes) }
+	})
+	_ = finish()
+	return report, explainRefusal(err)
 }
 
-func showBytes(description string, total int64) (*progressbar.ProgressBar, backup.Progress) {
-	bar := newProgress(description, total, progressbar.OptionShowBytes(true))
-	return bar, func(bytes int64) { _ = bar.Add64(bytes) }
-}
-
-func reportRows(report backup.Report, secrets string) []row {
+func (f archiveFlags) printReport(report backup.Report, secrets string, more ...row) error {
 	stored := fmt.Sprintf("%s in %s, of which %s had to be copied",
 		storedSize(report.Bytes), english.Plural(int(report.Objects), "file", ""), storedSize(report.CopiedBytes))
-	return []row{{"Backup", report.ID}, {"Databases", "whole, with the latest small objects"}, {"Remote storage", stored}, {"Secrets", secrets}}
+	rows := []row{{"Backup", report.ID}, {"Databases", "whole, with the latest small objects"}, {"Remote storage", stored}, {"Secrets", secrets}}
+	if len(report.Removed) > 0 {
+		rows = append(rows, row{"Removed", strings.Join(report.Removed, ", ")})
+	}
+	return f.print(report, slices.Concat(rows, more, lossRows(report.Losses))...)
 }
 
 type backupCommand struct {
 	To string `required:"" placeholder:"URL" help:"Where the backups are kept: a directory, file:///directory or s3://bucket/prefix."`
 	backup.Config
 	archiveFlags
-	outputFlags
 }
 
 func (backupCommand) Help() string {
@@ -69,31 +83,22 @@ func (backupCommand) Help() string {
 }
 
 func (c backupCommand) Run(ctx context.Context) error {
-	to, err := c.open(ctx, "to", c.To)
+	report, err := c.run(ctx, "to", c.To, func(to remote.Storage, start func(int64) backup.Progress) (backup.Report, error) {
+		return backup.Take(ctx, c.Config, to, start(unknownTotal))
+	})
 	if err != nil {
 		return err
 	}
-	bar, progress := showBytes("backing up", unknownTotal)
-	report, err := backup.Take(ctx, c.Config, to, progress)
-	if _ = bar.Finish(); err != nil {
-		return explainRefusal(err)
-	}
-	secrets := "included: whoever can read this backup can read every object and key"
 	if !report.HasSecrets {
-		secrets = "left out: keep a copy of the master key, which a restored cluster needs"
+		return c.printReport(report, "left out: keep a copy of the master key, which a restored cluster needs")
 	}
-	rows := reportRows(report, secrets)
-	if len(report.Removed) > 0 {
-		rows = append(rows, row{"Removed", strings.Join(report.Removed, ", ")})
-	}
-	return c.print(report, rows...)
+	return c.printReport(report, "included: whoever can read this backup can read every object and key")
 }
 
 type restoreCommand struct {
 	From string `required:"" placeholder:"URL" help:"What howdah backup was given as --to."`
 	backup.RestoreConfig
 	archiveFlags
-	outputFlags
 }
 
 func (restoreCommand) Help() string {
@@ -104,23 +109,18 @@ func (restoreCommand) Help() string {
 }
 
 func (c restoreCommand) Run(ctx context.Context) error {
-	from, err := c.open(ctx, "from", c.From)
+	report, err := c.run(ctx, "from", c.From, func(from remote.Storage, start func(int64) backup.Progress) (backup.Report, error) {
+		return backup.Restore(ctx, c.RestoreConfig, from, start)
+	})
 	if err != nil {
 		return err
 	}
-	report, err := backup.Restore(ctx, c.RestoreConfig, from, func(total int64) backup.Progress {
-		_, progress := showBytes("restoring", total)
-		return progress
-	})
-	if err != nil {
-		return explainRefusal(err)
-	}
 	secrets := "restored"
 	if !report.HasSecrets {
-		secrets = "not in this backup: give up the master key with --master-key"
+		secrets = "not in this backup: howdah up needs the original's --master-key"
 	}
-	rows := append(reportRows(report, secrets), row{"Next", "start howdah up on " + c.Data + ", and check it with howdah fsck"})
-	if err := c.print(report, append(rows, lossRows(report.Losses)...)...); err != nil || len(report.Losses) == 0 {
+	next := row{"Next", "start howdah up on " + c.Data + ", and check it with howdah fsck"}
+	if err := c.printReport(report, secrets, next); err != nil || len(report.Losses) == 0 {
 		return err
 	}
 	return errors.New("the backup lacked something, so deletion is paused until: howdah recovery resume")

@@ -15,10 +15,9 @@ type benchCommand struct {
 }
 
 func (benchCommand) Help() string {
-	return `It makes a bucket of its own, checks all that it reads, and removes what it stored.
+	return `It makes a bucket of its own, checks all that it reads, and removes what it stored. Example:
 
-Example:
-  howdah bench --endpoint http://127.0.0.1:9000 --access-key KEY --secret-key SECRET`
+	howdah bench --endpoint http://127.0.0.1:9000 --access-key KEY --secret-key SECRET`
 }
 
 func (c benchCommand) Run(ctx context.Context) error {

@@ -22,8 +22,6 @@ import (
 	"github.com/howdah-store/howdah/server/internal/datadir"
 )
 
-const envPrefix = "HOWDAH_"
-
 type commands struct {
 	Up         upCommand                 `cmd:"" group:"One machine" help:"Run a whole Howdah, with its own PostgreSQL."`
 	Psql       psqlCommand               `cmd:"" group:"One machine" help:"Open psql on a database of a running up."`
@@ -55,33 +53,37 @@ type commands struct {
 	LogFormat string     `default:"text" enum:"text,json" help:"Form of the log on standard error: text or json."`
 }
 
-func newParser(root *commands, defaultData string) *kong.Kong {
-	return kong.Must(root,
+func newParser(root *commands, defaultData string, options ...kong.Option) *kong.Kong {
+	return kong.Must(root, append(options,
 		kong.Name("howdah"),
 		kong.Description("An S3-compatible object store that PostgreSQL runs. Start with: howdah up"),
-		kong.PostBuild(nameVariables),
+		kong.PostBuild(func(parser *kong.Kong) error {
+			eachFlag(parser.Model, nameVariable)
+			eachFlag(parser.Model, describeValue)
+			return nil
+		}),
 		kong.PostBuild(dropDecidedFlags),
 		kong.Vars{"data": defaultData},
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}))
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}))...)
 }
 
 // Main runs the command that the process's arguments name, and returns its exit status.
 func Main() int {
-	var root commands
-	parser := newParser(&root, datadir.Default())
-	kongcompletion.Register(parser)
-	arguments := os.Args[1:]
-	if len(arguments) == 0 {
-		arguments = []string{"--help"}
+	arguments, help := os.Args[1:], printShortHelp
+	if len(arguments) > 0 && arguments[0] == "help" {
+		help = kong.DefaultHelpPrinter
 	}
+	var root commands
+	parser := newParser(&root, datadir.Default(), kong.Help(help))
+	kongcompletion.Register(parser)
 	// The parser would replace the bad bytes, and so name another key or file.
 	if i := slices.IndexFunc(arguments, func(text string) bool { return !utf8.ValidString(text) }); i >= 0 {
 		complain(fmt.Errorf("argument %d is not UTF-8 text", i+1))
 		return exitUsage
 	}
-	chosen, err := parser.Parse(arguments)
+	chosen, err := parser.Parse(respell(arguments))
 	if err != nil {
-		complain(fmt.Errorf("%w (see --help)", err))
+		complain(fmt.Errorf("%w (see %s)", err, helpFor(err)))
 		return exitUsage
 	}
 	root.startLog()
@@ -101,12 +103,10 @@ func Main() int {
 	return 0
 }
 
-// nameVariables stands in for kong.DefaultEnvars, which would make HOWDAH_S_3_LISTEN of --s3-listen.
-func nameVariables(parser *kong.Kong) error {
-	return kong.Visit(parser.Model, func(node kong.Visitable, next kong.Next) error {
+func eachFlag(model *kong.Application, visit func(*kong.Flag)) {
+	_ = kong.Visit(model, func(node kong.Visitable, next kong.Next) error { // The visitor never fails.
 		if flag, ok := node.(*kong.Flag); ok && flag.Name != "help" {
-			flag.Envs = []string{envPrefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}
-			flag.Tag.Envs = flag.Envs
+			visit(flag)
 		}
 		return next(nil)
 	})

@@ -31,6 +31,13 @@ func TestFailuresWithoutACluster(t *testing.T) {
 	requireFailure(t, 2, "argument 4 is not UTF-8", "chunk", "split", "photos", "caf\xe9")
 	requireFailure(t, 2, "--api takes a URL", "status", "--api", "127.0.0.1:9001")
 	requireFailure(t, 2, "no database is named", "migrate")
+	requireFailure(t, 2, "(see howdah key create --help)", "key", "create")
+	requireFailure(t, 2, "go together", "token", "create", "tenant")
+	requireFailure(t, 2, "from 1 to 16", "up", "--data", t.TempDir(), "--nodes=17")
+	requireFailure(t, 2, "must be above 0", "up", "--data", t.TempDir(), "--max-connections=0")
+	for _, address := range []string{"", "9000", "127.0.0.1:", "127.0.0.1:9000 # S3", "http://127.0.0.1:9000"} {
+		requireFailure(t, 2, "is no address", "up", "--data", t.TempDir(), "--s3-listen="+address)
+	}
 	requireFailure(t, 6, "howdah up is not running", "status", "--data", t.TempDir())
 	requireFailure(t, 6, "is howdah running there?", "status", "--api", "http://"+howdahtest.Address(t))
 }
@@ -40,6 +47,17 @@ func TestVersion(t *testing.T) {
 	var version map[string]string
 	require.NoError(t, json.Unmarshal([]byte(howdahtest.Run(t, "version", "--json")), &version))
 	assert.Equal(t, runtime.Version(), version["go"])
+	assert.Equal(t, howdahtest.Run(t, "version"), howdahtest.Run(t, "--version"))
+}
+
+func TestHelp(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, howdahtest.Run(t, "--help"), howdahtest.Run(t, "help"))
+	short, whole := howdahtest.Run(t, "up", "--help"), howdahtest.Run(t, "help", "up")
+	assert.Contains(t, short, "127.0.0.1:9000")
+	assert.NotContains(t, short, "--sweep-age")
+	assert.Contains(t, short, "run: howdah help up")
+	assert.Contains(t, whole, "--sweep-age")
 }
 
 func TestCompletion(t *testing.T) {

@@ -47,7 +47,7 @@ func (f apiFlags) client() (protocol.Client, error) {
 	if f.API != "" && !strings.HasPrefix(f.API, "http://") && !strings.HasPrefix(f.API, "https://") {
 		return client, usageErrorf("--api takes a URL, such as http://127.0.0.1:9001, not %q", f.API)
 	}
-	dir, running, err := datadir.FindRunning(cmp.Or(f.Data, datadir.Default()))
+	dir, running, err := datadir.FindServing(cmp.Or(f.Data, datadir.Default()))
 	// The default directory's token must not go to some other server.
 	if f.API != "" && (f.Token != "" || f.Data == "" && f.API != running.API) {
 		return client, nil

@@ -20,8 +20,8 @@ const flagsIntroduction = `# Flags
 
 Generated from the commands by ` + "`make generate`" + `. [cli.md](cli.md) shows them at work.
 
-Each flag is also a variable: ` + "`--s3-listen` is `HOWDAH_S3_LISTEN`" + `, and the flag wins. Durations are written as
-` + "`90s`, `15m` or `24h`. For root, the default data directory is `/var/lib/howdah`.\n"
+Each flag is also a variable: ` + "`--s3-listen` is `HOWDAH_S3_LISTEN`" + `, and the flag wins. An empty variable leaves the
+default. Durations are written as ` + "`90s`, `15m` or `24h`. For root, the default data directory is `/var/lib/howdah`.\n"
 
 // commonFrom is the number of commands that must share a flag for it to be described only once.
 const commonFrom = 8
@@ -120,4 +120,16 @@ func flagTable(rows []string) string {
 		return ""
 	}
 	return "\n| Name | Default | Meaning |\n| --- | --- | --- |\n" + strings.Join(rows, "\n") + "\n"
+}
+
+func TestEmptyVariableLeavesTheDefault(t *testing.T) {
+	t.Setenv("HOWDAH_S3_LISTEN", "")
+	t.Setenv("HOWDAH_DATA", "")
+	t.Setenv("HOWDAH_LISTEN", ":1")
+	var root commands
+	_, err := newParser(&root, "/default").Parse([]string{"up"})
+	require.NoError(t, err)
+	require.EqualValues(t, "127.0.0.1:9000", root.Up.S3Listen)
+	require.Equal(t, "/default", root.Up.Data)
+	require.EqualValues(t, ":1", root.Up.Listen)
 }

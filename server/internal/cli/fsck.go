@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/schollz/progressbar/v3"
 
@@ -31,7 +30,7 @@ func (c fsckCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	out := &fsckOutput{asJSON: c.JSON, bar: newProgress("checking", 1, progressbar.OptionShowBytes(true))}
+	out := &fsckOutput{asJSON: c.JSON, bar: newByteProgress("Checking", 1)}
 	totals, err := fsck.Request(ctx, client, c.Bucket, out)
 	err = explainCall(client, err)
 	if printErr := out.finish(totals, err); err != nil || printErr != nil {
@@ -88,7 +87,7 @@ func (o *fsckOutput) finish(totals fsck.Totals, failure error) error {
 	if totals.Problems == 0 {
 		verdict = " All is whole."
 	}
-	_, err := fmt.Printf("Checked %s in %s, %s and %s.%s\n", humanize.IBytes(uint64(totals.Bytes)),
+	_, err := fmt.Printf("Checked %s in %s, %s and %s.%s\n", storedSize(totals.Bytes),
 		english.Plural(int(totals.Buckets), "bucket", ""), english.Plural(int(totals.Objects), "object", ""),
 		english.Plural(int(totals.Parts), "part", ""), verdict)
 	return err

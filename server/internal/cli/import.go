@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -24,19 +23,18 @@ type importCommand struct {
 
 func (importCommand) Help() string {
 	return `It keeps metadata, tags and versions, checks every copy against a checksum, and deletes nothing.
-Run it again to resume, or to copy what has changed.
+Run it again to resume, or to copy what has changed. Examples:
 
-Examples:
-  howdah import s3:// --from-endpoint http://minio:9000 --from-access-key KEY --from-secret-key SECRET
-  howdah import s3://photos/2030 s3://archive --from-endpoint http://minio:9000
-  howdah import ./site s3://www`
+	howdah import s3:// --from-endpoint http://minio:9000 --from-access-key KEY --from-secret-key SECRET
+	howdah import s3://photos/2030 s3://archive --from-endpoint http://minio:9000
+	howdah import ./site s3://www`
 }
 
 func (c importCommand) Run(ctx context.Context) error {
 	if err := c.findTarget(); err != nil {
 		return err
 	}
-	progress := &importProgress{bar: newProgress("importing", unknownTotal, progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true))}
+	progress := &importProgress{bar: newByteProgress("Importing", unknownTotal)}
 	report, stopped := importer.Run(ctx, c.Config, progress)
 	_ = progress.bar.Finish()
 	if stopped != nil && report.Total == (importer.Counts{}) {
@@ -76,9 +74,9 @@ func (c *importCommand) findTarget() error {
 	if to.Endpoint != "" && to.AccessKey != "" {
 		return nil
 	}
-	dir, running, err := datadir.FindRunning(cmp.Or(c.Data, datadir.Default()))
+	dir, running, err := datadir.FindServing(cmp.Or(c.Data, datadir.Default()))
 	if to.Endpoint != "" && c.Data == "" && to.Endpoint != running.S3 {
-		return errors.New("--endpoint needs --access-key and --secret-key")
+		return usageErrorf("--endpoint needs --access-key and --secret-key")
 	}
 	if err != nil {
 		return fmt.Errorf("%w, or give --endpoint and a key", err)
@@ -94,7 +92,7 @@ func (c *importCommand) findTarget() error {
 func (c importCommand) printReport(report importer.Report) error {
 	rows := []row{{"BUCKET", "COPIED", "SIZE", "DELETE MARKERS", "RETAGGED", "UNCHANGED", "SKIPPED", "FAILED"}}
 	for _, b := range report.Buckets {
-		rows = append(rows, row{b.Bucket, b.Copied, humanize.IBytes(uint64(b.Bytes)), b.DeleteMarkers, b.Retagged, b.Unchanged, b.Skipped, b.Failed})
+		rows = append(rows, row{b.Bucket, b.Copied, storedSize(b.Bytes), b.DeleteMarkers, b.Retagged, b.Unchanged, b.Skipped, b.Failed})
 	}
 	if err := c.print(report, rows...); err != nil || c.JSON {
 		return err
@@ -106,7 +104,7 @@ func (c importCommand) printReport(report importer.Report) error {
 	for _, problem := range report.Failures {
 		printProblem("Failed", problem)
 	}
-	copied := fmt.Sprintf("%s (%s)", english.Plural(int(report.Total.Copied), "object", ""), humanize.IBytes(uint64(report.Total.Bytes)))
+	copied := fmt.Sprintf("%s (%s)", english.Plural(int(report.Total.Copied), "object", ""), storedSize(report.Total.Bytes))
 	if report.DryRun {
 		fmt.Printf("Dry run: it would copy %s.\n", copied)
 	} else {

@@ -51,10 +51,10 @@ func (c keeperListCommand) Run(ctx context.Context) error { return c.printKeeper
 type keeperAddCommand struct {
 	ID       int64         `arg:"" name:"keeper" help:"Its id, from 1. A wiped or restored database needs a new one."`
 	Host     string        `required:"" placeholder:"HOST" help:"Its PostgreSQL server. User and password come from --keeper-url of controllers and nodes."`
-	Port     uint16        `default:"5432" placeholder:"PORT" help:"The server's port. Default: ${default}"`
-	Database string        `default:"keeper" placeholder:"NAME" help:"The database. Default: ${default}"`
+	Port     uint16        `default:"5432" placeholder:"PORT" help:"The server's port."`
+	Database string        `default:"keeper" placeholder:"NAME" help:"The database."`
 	Zone     string        `required:"" placeholder:"ZONE" help:"What fails together with it. A timeline's keepers are in different zones."`
-	Wait     time.Duration `default:"15s" placeholder:"DURATION" help:"How long to wait for it to answer; 0 does not ask. Default: ${default}"`
+	Wait     time.Duration `default:"15s" placeholder:"DURATION" help:"How long to wait for it to answer; 0 does not ask."`
 	apiFlags
 }
 

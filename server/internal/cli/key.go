@@ -98,7 +98,7 @@ func (c keyListCommand) Run(ctx context.Context) error {
 
 type keyRotateCommand struct {
 	Key       string         `arg:"" help:"The access key to replace."`
-	Overlap   time.Duration  `default:"24h" placeholder:"DURATION" help:"How long the old key goes on working. Default: ${default}"`
+	Overlap   time.Duration  `default:"24h" placeholder:"DURATION" help:"How long the old key goes on working."`
 	ExpiresIn *time.Duration `placeholder:"DURATION" help:"How long the new key works. Default: as long as the old one would have."`
 	apiFlags
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
+
+	"github.com/dustin/go-humanize"
 )
 
 type outputFlags struct {
@@ -69,3 +71,5 @@ func yesOrNo(value bool) string {
 	}
 	return "no"
 }
+
+func storedSize(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

@@ -23,3 +23,8 @@ func newProgress(description string, total int64, options ...progressbar.Option)
 		progressbar.OptionClearOnFinish(),
 	}, options...)...)
 }
+
+// newByteProgress counts in the units that tables use.
+func newByteProgress(description string, total int64) *progressbar.ProgressBar {
+	return newProgress(description, total, progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true))
+}

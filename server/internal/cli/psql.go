@@ -20,7 +20,7 @@ type psqlCommand struct {
 }
 
 func (psqlCommand) Help() string {
-	return `Examples:
+	return `psql's own arguments go after --. Examples:
 
 	howdah psql -- -c "SELECT * FROM s3.list_objects('photos')"
 	howdah psql control -- -c 'TABLE control.shards'`

@@ -80,5 +80,3 @@ func quotaLimit(limit *int64, format func(int64) string) string {
 	}
 	return format(*limit)
 }
-
-func storedSize(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

@@ -7,10 +7,10 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/howdah-store/howdah/server/internal/child"
 	"github.com/howdah-store/howdah/server/internal/service"
 	"github.com/howdah-store/howdah/server/internal/up"
 )
@@ -26,10 +26,12 @@ func (upCommand) Help() string {
 }
 
 func (c upCommand) Run(ctx context.Context, parsed *kong.Context) error {
+	warnOfStrayVariables(parsed)
 	c.NodeEnv = nodeEnv(parsed)
 	return up.Run(ctx, c.Config, os.Stdout)
 }
 
+// dropDecidedFlags takes from up those flags of its parts that it sets itself.
 func dropDecidedFlags(parser *kong.Kong) error {
 	for _, command := range parser.Model.Children {
 		if command.Name == "up" {
@@ -44,7 +46,7 @@ var sharedWithNodes = regexp.MustCompile(`^(log-.*|remote-.*|max-connections|idl
 // nodeEnv returns this process's environment, with only those of Howdah's settings that a child
 // node shares with its parent: those of the log, of remote storage and of listeners, and the tuning of nodes.
 func nodeEnv(parsed *kong.Context) []string {
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, envPrefix) })
+	env := child.Environment()
 	for _, flag := range parsed.Flags() {
 		if flag.Group != nil && flag.Group.Key == service.NodeTuning || sharedWithNodes.MatchString(flag.Name) {
 			env = append(env, fmt.Sprint(flag.Envs[0], "=", parsed.FlagValue(flag)))
@@ -58,7 +60,8 @@ type nodeServeCommand struct {
 	StopAtEOF bool `name:"stop-at-eof" hidden:"" help:"Stop when standard input ends, as it does when a parent dies."`
 }
 
-func (c nodeServeCommand) Run(ctx context.Context) error {
+func (c nodeServeCommand) Run(ctx context.Context, parsed *kong.Context) error {
+	warnOfStrayVariables(parsed)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if c.StopAtEOF {
@@ -72,12 +75,14 @@ func (c nodeServeCommand) Run(ctx context.Context) error {
 
 type gatewayCommand struct{ service.GatewayConfig }
 
-func (c gatewayCommand) Run(ctx context.Context) error {
+func (c gatewayCommand) Run(ctx context.Context, parsed *kong.Context) error {
+	warnOfStrayVariables(parsed)
 	return service.RunGateway(ctx, c.GatewayConfig)
 }
 
 type controllerCommand struct{ service.ControllerConfig }
 
-func (c controllerCommand) Run(ctx context.Context) error {
+func (c controllerCommand) Run(ctx context.Context, parsed *kong.Context) error {
+	warnOfStrayVariables(parsed)
 	return service.RunController(ctx, c.ControllerConfig)
 }

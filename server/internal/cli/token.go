@@ -33,7 +33,7 @@ type tokenKeygenCommand struct {
 
 func (c tokenKeygenCommand) Run() error {
 	if c.PrivateKey == c.PublicKey {
-		return errors.New("--private-key and --public-key name the same file")
+		return usageErrorf("--private-key and --public-key name the same file")
 	}
 	for _, path := range []string{c.PrivateKey, c.PublicKey} {
 		if _, err := os.Lstat(path); err == nil {
@@ -65,7 +65,7 @@ func (tokenCreateCommand) Help() string {
 
 func (c tokenCreateCommand) Run() error {
 	if (c.Scope == token.Tenant) != (c.Tenant != nil) {
-		return errors.New("the scope tenant and --tenant go together")
+		return usageErrorf("the scope tenant and --tenant go together")
 	}
 	signer, err := token.LoadSigner(c.PrivateKey)
 	if err != nil {

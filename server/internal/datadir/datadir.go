@@ -12,12 +12,15 @@ package datadir
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/howdah-store/howdah/server/internal/id"
@@ -60,6 +63,9 @@ func Claim(path string) (Dir, io.Closer, error) {
 	if err != nil {
 		return "", nil, err
 	}
+	if err := cmp.Or(dir.checkOwner(), dir.checkContents()); err != nil {
+		return "", nil, err
+	}
 	lock, err := Lock(string(dir))
 	if err != nil {
 		return "", nil, err
@@ -69,6 +75,44 @@ func Claim(path string) (Dir, io.Closer, error) {
 		return "", nil, err
 	}
 	return dir, lock, nil
+}
+
+// checkOwner keeps `sudo howdah` from leaving files that the service's own user cannot open.
+func (d Dir) checkOwner() error {
+	info, err := os.Stat(string(d))
+	if err != nil {
+		return err
+	}
+	if owner := info.Sys().(*syscall.Stat_t).Uid; os.Geteuid() == 0 && owner != 0 {
+		return fmt.Errorf("%s belongs to user %d, who could not open what root writes there: "+
+			"run this under sudo -u '#%[2]d' with --data, or give the directory to root", d, owner)
+	}
+	return nil
+}
+
+// checkContents keeps a new cluster out of a directory that serves something else, such as MinIO.
+func (d Dir) checkContents() error {
+	names, err := d.contents()
+	if err != nil || slices.Contains(names, "lock") || slices.Contains(names, "cluster.json") {
+		return err
+	}
+	for _, name := range names {
+		if name != "secrets" { // A master key may be put there beforehand.
+			return fmt.Errorf("%s holds %q and no cluster: give --data a new or empty directory, and bring files in with howdah import", d, name)
+		}
+	}
+	return nil
+}
+
+// contents leaves out what the root of a file system or a user's home has from the start.
+func (d Dir) contents() (names []string, err error) {
+	entries, err := os.ReadDir(string(d))
+	for _, entry := range entries {
+		if name := entry.Name(); name != "lost+found" && !strings.HasPrefix(name, ".") {
+			names = append(names, name)
+		}
+	}
+	return names, err
 }
 
 // Lock keeps every other howdah out of a directory until the lock is closed or the process ends.

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 )
 
 // restoringFile is there from the start of a restore to its end, and holds the shape to be.
@@ -19,12 +18,12 @@ func (d Dir) isRestoring() bool {
 
 // ClaimForRestore is Claim for a directory that is missing or empty, or that a restore left unfinished.
 func ClaimForRestore(path string) (Dir, io.Closer, error) {
-	entries, err := os.ReadDir(path)
+	names, err := Dir(path).contents()
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return "", nil, err
 	}
-	for _, entry := range entries {
-		if !slices.Contains([]string{"lock", "lost+found"}, entry.Name()) && !Dir(path).isRestoring() {
+	for _, name := range names {
+		if name != "lock" && !Dir(path).isRestoring() {
 			return "", nil, fmt.Errorf("%s is not empty, and a restore replaces nothing: choose another --data", path)
 		}
 	}

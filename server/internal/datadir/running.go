@@ -34,5 +34,17 @@ func FindRunning(path string) (Dir, Running, error) {
 	if errors.Is(err, os.ErrNotExist) {
 		err = fmt.Errorf("%w on %s: start it, or name its directory with --data", ErrNotRunning, path)
 	}
+	if errors.Is(err, os.ErrPermission) {
+		err = fmt.Errorf("%w: run this as the user who runs howdah up, or under sudo", err)
+	}
+	return dir, running, err
+}
+
+// FindServing is FindRunning for a caller that needs more than the databases.
+func FindServing(path string) (Dir, Running, error) {
+	dir, running, err := FindRunning(path)
+	if err == nil && running.API == "" {
+		err = fmt.Errorf("%w on %s, except for its databases: start it without --only-databases", ErrNotRunning, path)
+	}
 	return dir, running, err
 }

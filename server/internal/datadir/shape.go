@@ -32,6 +32,14 @@ type Shape struct {
 	RemoteRegion   string `json:"remote_region,omitempty" kong:"-"`
 }
 
+// Validate is called by the parser of flags, to which 0 is a flag that was not given.
+func (s Shape) Validate() error {
+	if min(s.S3DBs, s.Nodes, s.Keepers) < 0 || max(s.S3DBs, s.Nodes, s.Keepers) > maxOfEach {
+		return fmt.Errorf("s3dbs, nodes and keepers must each be from 1 to %d", maxOfEach)
+	}
+	return nil
+}
+
 type storedShape struct {
 	Format int `json:"format"`
 	Shape
@@ -50,6 +58,9 @@ func (d Dir) Shape() (Shape, error) {
 	}
 	if stored.Format > format {
 		return Shape{}, fmt.Errorf("%s has format %d and this howdah knows only %d: run a newer howdah", d, stored.Format, format)
+	}
+	if err := stored.Validate(); err != nil {
+		return Shape{}, fmt.Errorf("%s is damaged: %w", d.shapeFile(), err)
 	}
 	return stored.Shape, nil
 }
@@ -72,9 +83,7 @@ func (d Dir) Reshape(flags Shape) (Shape, error) {
 	stored.RemoteRegion = cmp.Or(flags.RemoteRegion, stored.RemoteRegion)
 	grow := func(flag string, wanted, has int) int {
 		wanted = cmp.Or(wanted, has, 1)
-		if wanted < 1 || wanted > maxOfEach {
-			err = fmt.Errorf("--%s must be from 1 to %d", flag, maxOfEach)
-		} else if wanted < has {
+		if wanted < has {
 			err = fmt.Errorf("--%s %d conflicts with the cluster in %s, which has %d: the number can only grow", flag, wanted, d, has)
 		}
 		return wanted

@@ -9,10 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
@@ -28,9 +30,22 @@ func upArguments(t *testing.T, data string, flags ...string) []string {
 func TestUp(t *testing.T) {
 	t.Parallel()
 	up := howdahtest.NewUp(t, "it's a name with spaces, and too long for a socket "+strings.Repeat("#", 70))
+	systemd, err := net.ListenPacket("unixgram", filepath.Join(howdahtest.TempDir(t), "notify"))
+	require.NoError(t, err)
+	defer systemd.Close()
+	up.Env = []string{"NOTIFY_SOCKET=" + systemd.LocalAddr().String()}
 	up.Start()
 	fill(t, up.S3())
 
+	t.Run("tells systemd that it is ready, and PostgreSQL does not", func(t *testing.T) {
+		message := make([]byte, 100)
+		require.NoError(t, systemd.SetDeadline(time.Now().Add(howdahtest.Patience)))
+		n, _, err := systemd.ReadFrom(message)
+		require.NoError(t, err)
+		require.Equal(t, "READY=1", string(message[:n]))
+		require.Empty(t, howdahtest.Run(t, "psql", "--data", up.Data, "--", "-XAtc", `CREATE TEMP TABLE seen (value text)`, "-q",
+			"-c", `COPY seen FROM PROGRAM 'echo $NOTIFY_SOCKET'`, "-c", "TABLE seen"))
+	})
 	t.Run("prints how to use it", func(t *testing.T) {
 		key, err := up.Dir().FirstKey()
 		require.NoError(t, err)
@@ -103,12 +118,13 @@ func contains(text, part string) error {
 func TestUpGrowsAndRemembers(t *testing.T) {
 	t.Parallel()
 	up := howdahtest.NewUp(t, "data")
-	up.Env = []string{"HOWDAH_ACCESS_KEY=given-key", "HOWDAH_SECRET_KEY=given-secret", "HOWDAH_S3DBS=2"}
+	up.Env = []string{"HOWDAH_ACCESS_KEY=given-key", "HOWDAH_SECRET_KEY=given-secret", "HOWDAH_S3DBS=2", "HOWDAH_NODE=2"}
 	up.Start()
 	client := howdahtest.S3Client(up.S3URL, "given-key", "given-secret")
 	fill(t, client)
 	up.Stop()
 	require.NotContains(t, up.Output(), "given-secret")
+	require.Equal(t, []string{"variable=HOWDAH_NODE"}, regexp.MustCompile(`variable=\w+`).FindAllString(up.Output(), -1))
 
 	plain := up.Arguments
 	up.Arguments = slices.Concat(plain, []string{"--nodes=3", "--keepers=3"})
@@ -139,7 +155,7 @@ func TestUpRefusesInOneLine(t *testing.T) {
 		"choose another --listen":          {"--listen", taken.Addr().String()},
 		"PostgreSQL 15 or later is not in": {"--postgres-bin", t.TempDir()},
 		"must be a loopback address":       {"--dev", "--listen", ":0"},
-		"--nodes must be from 1 to":        {"--nodes=-1"},
+		"must each be from 1 to 16":        {"--nodes=-1"},
 		"must be used together":            {"--access-key=alone"},
 		"remote storage must be":           {"--remote=ftp://127.0.0.1/"},
 		"unknown flag --nonsense":          {"--nonsense"},
@@ -148,6 +164,11 @@ func TestUpRefusesInOneLine(t *testing.T) {
 		requireRefusal(t, text, upArguments(t, data, flags...)...)
 		require.NoFileExists(t, filepath.Join(data, "cluster.json"), "a refused start must not fix the cluster's shape")
 	}
+
+	minio := howdahtest.TempDir(t)
+	require.NoError(t, os.Mkdir(filepath.Join(minio, "photos"), 0o700))
+	requireRefusal(t, `holds "photos" and no cluster`, upArguments(t, minio)...)
+	require.NoFileExists(t, filepath.Join(minio, "lock"))
 }
 
 // The other tests run as whoever runs them, so root runs this one as somebody else.
@@ -173,6 +194,8 @@ func TestUpAsRootAndAsAnOrdinaryUser(t *testing.T) {
 	up.Start()
 	fill(t, up.S3())
 	requireWhole(t, up.S3(), samples)
+	up.Stop()
+	requireRefusal(t, "belongs to user 65534", upArguments(t, up.Data)...)
 }
 
 // otherPostgres is a newer major version than the usual one. CI names conda-forge's, which has no PL/Proxy.

@@ -76,11 +76,7 @@ func New(t testing.TB, shape Shape) *Cluster {
 // Add registers one more s3db, which the cluster will reach at conninfo.
 func (c *Cluster) Add(t testing.TB, s3db *pgtest.Database, conninfo string) {
 	t.Helper()
-	number := int32(1)
-	for range c.S3dbs {
-		number++
-	}
-	require.NoError(t, c.AddS3db(t.Context(), number, conninfo, ""))
+	require.NoError(t, c.AddS3db(t.Context(), int32(len(c.S3dbs)+1), conninfo, ""))
 	c.S3dbs = append(c.S3dbs, s3db)
 }
 

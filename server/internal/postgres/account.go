@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"os/user"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/howdah-store/howdah/server/internal/child"
@@ -86,11 +85,6 @@ func (a account) command(ctx context.Context, dir Dir, program string, arguments
 		command.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(a.uid), Gid: uint32(a.gid)}
 	}
 	// The caller's PGDATA, PGOPTIONS and the like are meant for some other server.
-	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "PG") {
-			command.Env = append(command.Env, variable)
-		}
-	}
-	command.Env = append(command.Env, "LC_ALL=C")
+	command.Env = append(child.Environment("PG"), "LC_ALL=C")
 	return command
 }

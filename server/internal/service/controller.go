@@ -36,7 +36,7 @@ const SafeKeeperCount = 3
 
 // ControllerConfig holds the flags of a controller process.
 type ControllerConfig struct {
-	Listen    string    `default:"127.0.0.1:9001" placeholder:"ADDR" help:"Address of the API."`
+	Listen    Address   `default:"127.0.0.1:9001" placeholder:"ADDR" help:"Address of the API."`
 	Control   string    `required:"" placeholder:"CONNINFO" help:"The control database."`
 	S3metas   []string  `name:"s3meta" sep:"none" placeholder:"CONNINFO" help:"An s3meta database; repeat the flag for several. Without any, there are no accounts and no robots."`
 	Router    string    `placeholder:"CONNINFO" help:"A router database, to be told where the s3metas are."`
@@ -49,15 +49,10 @@ type ControllerConfig struct {
 
 	Guard
 	Serving
-	Secrets    secret.Config     `embed:""`
-	Controller controller.Config `embed:"" group:"Tuning of the controller"`
-	Robots     Robots            `embed:"" group:"Tuning of robots"`
-	Routing    blobroute.Config  `embed:"" group:"Tuning of calls to nodes"`
-}
-
-// Robots holds the robots' flags.
-type Robots struct {
-	Garbage objects.GarbageConfig `embed:""`
+	Secrets    secret.Config         `embed:""`
+	Controller controller.Config     `embed:"" group:"Tuning of the controller"`
+	Garbage    objects.GarbageConfig `embed:"" group:"Tuning of robots"`
+	Routing    blobroute.Config      `embed:"" group:"Tuning of calls to nodes"`
 }
 
 // RunController is the whole of a controller process.
@@ -92,7 +87,7 @@ func RunController(ctx context.Context, config ControllerConfig) error {
 				return err
 			}
 			prepared.Manage(metadata, blobroute.New(config.Routing, control, config.Controller.NodeToken, nil),
-				Duties{Robots: config.Robots, S3URL: config.PublicURL, AccessLog: config.AccessLog})
+				Duties{Garbage: config.Garbage, S3URL: config.PublicURL, AccessLog: config.AccessLog})
 		}
 		prepared.Start(func(ctx context.Context) error { return prepared.Ready(ctx) }, listener)
 		slog.Info("controller is listening", "url", listener.URL())
@@ -127,7 +122,7 @@ func (s *Stack) PrepareController(config controller.Config, control *pgxpool.Poo
 
 // Duties are the settings of a controller's work for S3.
 type Duties struct {
-	Robots    Robots
+	Garbage   objects.GarbageConfig
 	S3URL     PublicURL // Empty if it is not known.
 	AccessLog bool      // For the S3 calls of the console.
 }
@@ -145,7 +140,7 @@ func (c *Controller) Manage(metadata *Metadata, blobs blob.Store, duties Duties)
 
 	robots := slices.Concat(metadata.Cluster.Robots(), c.Accounts.Robots(),
 		[]robot.Robot{
-			gate.Robot(metadata.Objects.DeleteRobot(duties.Robots.Garbage, gate.Store(blobs))),
+			gate.Robot(metadata.Objects.DeleteRobot(duties.Garbage, gate.Store(blobs))),
 			lifecycle.Robot(metadata.Cluster),
 			bucketkey.Robot(metadata.Cluster, metadata.Keys),
 		})

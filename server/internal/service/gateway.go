@@ -15,8 +15,8 @@ import (
 
 // GatewayConfig holds the flags of a gateway process.
 type GatewayConfig struct {
-	S3Listen  string      `name:"s3-listen" default:"127.0.0.1:9000" placeholder:"ADDR" help:"Address of the S3 endpoint."`
-	Listen    string      `default:"127.0.0.1:9003" placeholder:"ADDR" help:"Address of /health, /ready and /metrics."`
+	S3Listen  Address     `name:"s3-listen" default:"127.0.0.1:9000" placeholder:"ADDR" help:"Address of the S3 endpoint."`
+	Listen    Address     `default:"127.0.0.1:9003" placeholder:"ADDR" help:"Address of /health, /ready and /metrics."`
 	Control   string      `required:"" placeholder:"CONNINFO" help:"The control database."`
 	NodeToken secret.Text `placeholder:"TOKEN" help:"Token for nodes, of scope blobs. Nodes under --dev need none."`
 

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -28,6 +29,19 @@ type TLS struct {
 	TLSReload time.Duration `name:"tls-reload" default:"1m" help:"How often to read those files again."`
 }
 
+// Address is a host and a port to listen on.
+type Address string
+
+// UnmarshalText also refuses the empty text, for which Go would take any port on every interface.
+func (a *Address) UnmarshalText(text []byte) error {
+	*a = Address(bytes.TrimSpace(text))
+	_, port, err := net.SplitHostPort(string(*a))
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		return fmt.Errorf("%q is no address: write HOST:PORT, or :PORT for every interface", text)
+	}
+	return nil
+}
+
 // Listener is a bound address. A process binds before anything else, so that a port in use is
 // reported at once.
 type Listener struct {
@@ -37,11 +51,8 @@ type Listener struct {
 }
 
 // Listen binds the address, which the user gave as the named flag.
-func (s *Stack) Listen(ctx context.Context, flag, address string, config Serving) (*Listener, error) {
-	if config.MaxConnections < 1 || config.IdleTimeout <= 0 {
-		return nil, errors.New("--max-connections and --idle-timeout must be above 0")
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+func (s *Stack) Listen(ctx context.Context, flag string, address Address, config Serving) (*Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", string(address))
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("%s is already in use: stop what listens there, or choose another --%s", address, flag)
 	}

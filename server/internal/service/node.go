@@ -29,7 +29,7 @@ const NodeTuning = "Tuning of nodes"
 type NodeConfig struct {
 	ID         id.Node     `required:"" placeholder:"N" help:"The node's number, from 1 and unique in the cluster."`
 	Data       string      `required:"" type:"path" placeholder:"DIR" help:"The node's local disk. It is only a cache."`
-	Listen     string      `default:"127.0.0.1:9002" placeholder:"ADDR" help:"Address of the node's API."`
+	Listen     Address     `default:"127.0.0.1:9002" placeholder:"ADDR" help:"Address of the node's API."`
 	Advertise  string      `placeholder:"HOST[:PORT]" help:"Address under which others reach it. Default: that of --listen."`
 	Zone       string      `default:"local" help:"Availability zone."`
 	Controller string      `required:"" placeholder:"URL" help:"The controller's API."`

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -33,6 +34,14 @@ const (
 type Limits struct {
 	MaxConnections int64         `default:"10000" placeholder:"N" help:"Most open connections to each listener; further ones get a 503."`
 	IdleTimeout    time.Duration `default:"2m" help:"Silence after which a connection is closed."`
+}
+
+// Validate is called by the parser of flags.
+func (l Limits) Validate() error {
+	if l.MaxConnections < 1 || l.IdleTimeout <= 0 {
+		return errors.New("--max-connections and --idle-timeout must be above 0")
+	}
+	return nil
 }
 
 // refusal is a listener's answer to a connection over the limit, in its own protocol.

@@ -1,7 +1,7 @@
 // Package service owns how the parts are put together into a gateway, a node and a controller.
 //
-// Each Start method adds what it starts to a Stack, so that one process can hold one role or,
-// as `howdah up` does, all three.
+// Each part is added to a Stack, so that one process can hold one role or, as `howdah up` does,
+// all three.
 package service
 
 import (
@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -39,7 +40,11 @@ func Run(ctx context.Context, start func(context.Context, *Stack) error) error {
 	stack := &Stack{metrics: prometheus.NewRegistry(), fail: fail, databasePatience: defaultDatabasePatience}
 	stack.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	stack.listeners = newListenerMetrics(promauto.With(stack.metrics))
-	if err := start(ctx, stack); err != nil && ctx.Err() == nil {
+	err := start(ctx, stack)
+	if err == nil {
+		_, err = daemon.SdNotify(false, daemon.SdNotifyReady) // For a unit of Type=notify; otherwise it does nothing.
+	}
+	if err != nil && ctx.Err() == nil {
 		fail(err)
 	}
 	<-ctx.Done()

@@ -51,7 +51,7 @@ func (c *cluster) startRoles(ctx context.Context) error {
 	blobs := blobroute.New(c.config.Routing, control, c.tokens[token.Blobs].Reveal(), map[id.Node]blobroute.Node{1: first.Node})
 
 	c.controller.Manage(c.metadata, blobs, service.Duties{
-		Robots: c.config.Robots, S3URL: cmp.Or(c.config.PublicURL, c.s3.BoundURL()), AccessLog: c.config.Gateway.AccessLog,
+		Garbage: c.config.Garbage, S3URL: cmp.Or(c.config.PublicURL, c.s3.BoundURL()), AccessLog: c.config.Gateway.AccessLog,
 	})
 	c.controller.Start(c.ready, c.upcalls, c.api)
 	first.Start()

@@ -17,6 +17,7 @@ import (
 	"github.com/howdah-store/howdah/server/internal/gateway"
 	"github.com/howdah-store/howdah/server/internal/id"
 	"github.com/howdah-store/howdah/server/internal/node"
+	"github.com/howdah-store/howdah/server/internal/objects"
 	"github.com/howdah-store/howdah/server/internal/postgres"
 	"github.com/howdah-store/howdah/server/internal/remote"
 	"github.com/howdah-store/howdah/server/internal/secret"
@@ -29,12 +30,12 @@ const anyLoopbackPort = "127.0.0.1:0"
 
 // Config holds the flags of up.
 type Config struct {
-	Data        string `type:"path" default:"${data}" placeholder:"DIR" help:"Where everything is stored. Default: ${data}"`
-	S3Listen    string `name:"s3-listen" default:"127.0.0.1:9000" placeholder:"ADDR" help:"Address of the S3 endpoint. Default: ${default}"`
-	Listen      string `default:"127.0.0.1:9001" placeholder:"ADDR" help:"Address of the console and the API. Default: ${default}"`
-	Dev         bool   `help:"Ask callers of the API for no token. Only for a loopback address."`
-	PostgresBin string `type:"path" placeholder:"DIR" help:"Directory of PostgreSQL's programs, if it is not a usual one."`
-	Route       string `default:"direct" enum:"direct,router" help:"How the gateway reaches s3dbs: direct, or through the router."`
+	Data        string          `type:"path" default:"${data}" placeholder:"DIR" help:"Where everything is stored."`
+	S3Listen    service.Address `name:"s3-listen" default:"127.0.0.1:9000" placeholder:"ADDR" help:"Address of the S3 endpoint."`
+	Listen      service.Address `default:"127.0.0.1:9001" placeholder:"ADDR" help:"Address of the console and the API."`
+	Dev         bool            `help:"Ask callers of the API for no token. Only for a loopback address."`
+	PostgresBin string          `type:"path" placeholder:"DIR" help:"Directory of PostgreSQL's programs, if it is not a usual one."`
+	Route       string          `default:"direct" enum:"direct,router" help:"How the gateway reaches s3dbs: direct, or through the router."`
 
 	PublicURL     service.PublicURL `placeholder:"URL" help:"The S3 endpoint as browsers reach it, for the console's transfers and share links."`
 	OnlyDatabases bool              `help:"Start nothing but PostgreSQL, and change nothing in it: for dumps and repairs."`
@@ -42,13 +43,13 @@ type Config struct {
 	datadir.Key
 	datadir.Shape
 	service.Serving
-	Remote     remote.Config     `embed:"" group:"Remote storage"`
-	Secrets    secret.Config     `embed:""`
-	Gateway    gateway.Config    `embed:""`
-	Robots     service.Robots    `embed:"" group:"Tuning of robots"`
-	Routing    blobroute.Config  `embed:"" group:"Tuning of calls to nodes"`
-	Node       node.Config       `embed:"" group:"Tuning of nodes"`
-	Controller controller.Config `embed:"" group:"Tuning of the controller"`
+	Remote     remote.Config         `embed:"" group:"Remote storage"`
+	Secrets    secret.Config         `embed:""`
+	Gateway    gateway.Config        `embed:""`
+	Garbage    objects.GarbageConfig `embed:"" group:"Tuning of robots"`
+	Routing    blobroute.Config      `embed:"" group:"Tuning of calls to nodes"`
+	Node       node.Config           `embed:"" group:"Tuning of nodes"`
+	Controller controller.Config     `embed:"" group:"Tuning of the controller"`
 
 	// NodeEnv is the environment of the nodes that run as child processes. It carries their tuning.
 	NodeEnv []string `kong:"-"`

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+)
+
+// tuningGroup starts the title of each group of flags that few people need.
+const tuningGroup = "Tuning of "
+
+// respell turns the usual ways to ask for help or the version into those that the parser knows.
+func respell(arguments []string) []string {
+	switch {
+	case len(arguments) == 0:
+		return []string{"--help"}
+	case arguments[0] == "help":
+		return slices.Concat(arguments[1:], []string{"--help"})
+	case arguments[0] == "--version":
+		return slices.Concat([]string{"version"}, arguments[1:])
+	}
+	return arguments
+}
+
+// printShortHelp leaves out the flags for tuning, which would push the others off the screen.
+func printShortHelp(options kong.HelpOptions, parsed *kong.Context) error {
+	hidden := 0
+	for _, flag := range parsed.Flags() {
+		if flag.Group != nil && strings.HasPrefix(flag.Group.Title, tuningGroup) {
+			flag.Hidden = true
+			hidden++
+		}
+	}
+	if err := kong.DefaultHelpPrinter(options, parsed); err != nil || hidden == 0 {
+		return err
+	}
+	_, err := fmt.Fprintf(parsed.Stdout, "\nFor %d more flags, which tune it, run: howdah help %s\n", hidden, parsed.Selected().Path())
+	return err
+}
+
+// describeValue shows a default that the flag's placeholder would hide, and spares people "INT-64".
+func describeValue(flag *kong.Flag) {
+	switch kind := flag.Target.Kind(); {
+	case flag.PlaceHolder != "" && flag.Default != "" && !strings.Contains(flag.Help, "Default:"):
+		flag.Help += " Default: ${default}"
+	case flag.PlaceHolder == "" && !flag.HasDefault && flag.Tag.TypeName == kind.String() && (kind == reflect.Int64 || kind == reflect.Float64):
+		flag.PlaceHolder = "N"
+	}
+}
+
+// helpFor names the help of the command that the parser had found when it failed.
+func helpFor(err error) string {
+	words := []string{"howdah"}
+	if failure, ok := errors.AsType[*kong.ParseError](err); ok {
+		for _, step := range failure.Context.Path {
+			if step.Command != nil {
+				words = append(words, step.Command.Name)
+			}
+		}
+	}
+	return strings.Join(words, " ") + " --help"
+}

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/alecthomas/kong"
+)
+
+const envPrefix = "HOWDAH_"
+
+// nameVariable stands in for kong.DefaultEnvars, which would make HOWDAH_S_3_LISTEN of --s3-listen.
+// An empty variable, which is what templates make of a missing value, does not displace a default.
+func nameVariable(flag *kong.Flag) {
+	name := envPrefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+	flag.Envs = []string{name}
+	if value, isSet := os.LookupEnv(name); !isSet || value != "" || !flag.HasDefault {
+		flag.Tag.Envs = flag.Envs
+	}
+}
+
+// warnOfStrayVariables is for servers, where a misspelt setting could go unnoticed for months. It is
+// no error, because Kubernetes sets variables such as HOWDAH_PORT for a service of that name.
+func warnOfStrayVariables(parsed *kong.Context) {
+	known := map[string]bool{}
+	eachFlag(parsed.Model, func(flag *kong.Flag) { known[flag.Envs[0]] = true })
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, envPrefix) && !known[name] {
+			slog.Warn("ignoring a variable that is no flag's", "variable", name)
+		}
+	}
+}
