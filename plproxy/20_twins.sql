@@ -14,6 +14,14 @@ LANGUAGE plproxy AS $$ CONNECT s3._primary_of(bucket_id, key); $$;
 
 COMMENT ON FUNCTION s3db.abort_upload IS 'Calls the function of this name on the s3db that holds the key.';
 
+CREATE FUNCTION s3db.check_deletes(
+    bucket_id bigint, keys text[], version_ids text[], bypass_governance boolean,
+    OUT outcome s3db.outcome, OUT ordinal integer
+) RETURNS SETOF record
+LANGUAGE plproxy AS $$ CONNECT s3._reader_of_first(bucket_id, keys); $$;
+
+COMMENT ON FUNCTION s3db.check_deletes IS 'Calls the function of this name on the s3db that holds the key.';
+
 CREATE FUNCTION s3db.complete_upload(
     bucket_id bigint, key text, upload_id text, part_numbers integer[], etags text[],
     part_checksums bytea[] DEFAULT NULL, INOUT checksum bytea DEFAULT NULL,

@@ -1,4 +1,17 @@
-CREATE FUNCTION s3._delete_batch(bucket_id bigint, keys text[], version_ids text[], bypass_governance boolean)
+CREATE FUNCTION s3._delete_outcomes(bucket_id bigint, keys text[], version_ids text[], dry_run boolean, bypass_governance boolean)
+RETURNS s3db.outcome[]
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF dry_run THEN
+        RETURN ARRAY(SELECT d.outcome FROM s3db.check_deletes(bucket_id, keys, version_ids, bypass_governance) d ORDER BY d.ordinal);
+    END IF;
+    RETURN ARRAY(SELECT d.outcome FROM s3db.delete_objects(bucket_id, keys, version_ids, NULL, bypass_governance) d ORDER BY d.ordinal);
+END $$;
+
+COMMENT ON FUNCTION s3._delete_outcomes IS
+'Has the s3db of the first key delete keys or versions, or in a dry run only judge them. Returns an outcome for each.';
+
+CREATE FUNCTION s3._delete_batch(bucket_id bigint, keys text[], version_ids text[], dry_run boolean, bypass_governance boolean)
 RETURNS integer[]
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -8,12 +21,12 @@ DECLARE
     retries integer := 0;
 BEGIN
     WHILE pending <> '{}' LOOP
-        SELECT coalesce(array_agg(pending[d.ordinal] ORDER BY d.ordinal) FILTER (WHERE d.outcome IN ('wrong_s3db', 'busy')), '{}'),
-               locked || array_agg(pending[d.ordinal]) FILTER (WHERE d.outcome = 'locked')
+        SELECT coalesce(array_agg(d.place ORDER BY d.place) FILTER (WHERE d.outcome IN ('wrong_s3db', 'busy')), '{}'),
+               locked || array_agg(d.place) FILTER (WHERE d.outcome = 'locked')
         INTO refused, locked
-        FROM s3db.delete_objects(bucket_id,
+        FROM unnest(pending, s3._delete_outcomes(bucket_id,
             ARRAY(SELECT keys[i] FROM unnest(pending) i), ARRAY(SELECT version_ids[i] FROM unnest(pending) i),
-            NULL, bypass_governance) d;
+            dry_run, bypass_governance)) d (place, outcome);
         retries := CASE WHEN refused = pending THEN s3._retries('busy', keys[pending[1]], retries) ELSE 0 END;
         pending := refused;
     END LOOP;
@@ -21,7 +34,7 @@ BEGIN
 END $$;
 
 COMMENT ON FUNCTION s3._delete_batch IS
-'Deletes keys or versions on whichever s3dbs have them. Returns the places of those that object lock kept.';
+'Deletes keys or versions on whichever s3dbs have them, unless it is a dry run. Returns the places of those that object lock keeps.';
 
 CREATE FUNCTION s3.delete_prefix(
     bucket text, prefix text, dry_run boolean DEFAULT true, all_versions boolean DEFAULT false,
@@ -36,12 +49,12 @@ DECLARE
     version_ids text[];
     markers text[];
     sizes bigint[];
-    kept integer[] := ARRAY[]::integer[];
+    kept integer[];
 BEGIN
     IF num_nulls(prefix, dry_run, all_versions, bypass_governance) > 0 THEN
         RAISE 'an argument is null' USING ERRCODE = 'ZH002', HINT = 'To empty the whole bucket, pass the prefix ''''.';
     END IF;
-    SELECT 0, 0, CASE WHEN NOT dry_run THEN 0 END, dry_run INTO deleted, bytes, locked, was_dry_run;
+    SELECT 0, 0, 0, dry_run INTO deleted, bytes, locked, was_dry_run;
 
     LOOP
         SELECT array_agg(e.key), array_agg(e.version_id), array_agg(e.marker), array_agg(e.size)
@@ -56,9 +69,7 @@ BEGIN
         ) e (key, version_id, marker, size);
         EXIT WHEN keys IS NULL;
 
-        IF NOT dry_run THEN
-            kept := s3._delete_batch(id, keys, version_ids, bypass_governance);
-        END IF;
+        kept := s3._delete_batch(id, keys, version_ids, dry_run, bypass_governance);
         locked := locked + cardinality(kept);
         SELECT deleted + count(*), bytes + coalesce(sum(e.size), 0) INTO deleted, bytes
         FROM unnest(sizes) WITH ORDINALITY e (size, place) WHERE e.place <> ALL (kept);
@@ -68,4 +79,4 @@ END $$;
 COMMENT ON FUNCTION s3.delete_prefix IS
 'Deletes what lies under a prefix, committing every 1,000 keys; unless dry_run is false it only counts.
 A versioned bucket gets delete markers, unless all_versions removes versions and markers for good.
-Versions that object lock protects stay and are counted as locked; a dry run does not test locks.';
+Versions that object lock protects stay and are counted as locked, in a dry run too.';

@@ -49,7 +49,7 @@ SELECT is(ARRAY(SELECT part_number FROM s3.list_parts('files', 'big', :'upload_i
 SELECT s3.abort_upload('files', 'big', :'upload_id');
 SELECT is(pg_temp.keys($$s3.list_uploads('files')$$), NULL, 'until it is aborted');
 
-SELECT is(s3.delete_prefix('files', 'docs/')::text, '(3,330,,t)', 'a dry run counts');
+SELECT is(s3.delete_prefix('files', 'docs/')::text, '(3,330,0,t)', 'a dry run counts');
 SELECT is(s3.delete_prefix('files', 'docs/', dry_run => false)::text, '(3,330,0,f)', 'what the real one then deletes');
 SELECT is(s3.delete_object('files', 'a')::text, '(,f)', 'one object is deleted');
 SELECT is(pg_temp.keys($$s3.list_objects('files')$$), 'Z it''s \ "odd", {é}', 'and the rest stays');
@@ -60,6 +60,10 @@ SELECT pg_temp.put('vault', 'held') AS held, pg_temp.put('vault', 'kept') AS kep
 SELECT s3.set_legal_hold('vault', 'held', true), s3.set_retention('vault', 'kept', 'compliance', now() + '1 day'),
     s3.set_retention('vault', 'ruled', 'governance', now() + '1 day');
 SELECT is((SELECT (objects, old_versions)::text FROM s3.du('vault')), '(4,1000)', 'du tells old versions from current ones');
+SELECT pg_temp.border('vault', key, s3db) FROM (VALUES ('', 1), ('kept', 2)) b (key, s3db);
+SELECT is(s3.delete_prefix('vault', '')::text, '(4,4,0,t)', 'no lock stands in the way of delete markers');
+SELECT is(s3.delete_prefix('vault', '', all_versions => true)::text, '(1001,1001,3,t)', 'a dry run finds the locks on every s3db');
+SELECT is(s3.delete_prefix('vault', '', true, true, bypass_governance => true)::text, '(1002,1002,2,t)', 'and knows which can be bypassed');
 SELECT is(s3.delete_prefix('vault', '', false, all_versions => true)::text, '(1001,1001,3,f)',
     'all versions go, over several batches, but for the locked ones');
 SELECT is(s3.delete_prefix('vault', '', false, true, bypass_governance => true)::text, '(1,1,2,f)', 'only governance is bypassed');

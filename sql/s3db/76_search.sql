@@ -62,3 +62,22 @@ END $$;
 
 COMMENT ON FUNCTION s3db.find_objects IS
 'For s3.find and s3.largest: current objects in the chunk that holds key that pass every filter that is not null.';
+
+CREATE FUNCTION s3db.check_deletes(
+    bucket_id bigint, keys text[], version_ids text[], bypass_governance boolean, OUT outcome s3db.outcome, OUT ordinal integer
+) RETURNS SETOF record
+LANGUAGE sql STABLE AS $$
+    SELECT CASE
+        WHEN NOT EXISTS (SELECT FROM s3db._owned_chunk(check_deletes.bucket_id, k.key)) THEN 'wrong_s3db'
+        -- Without a version id, a bucket with object lock only gets a delete marker.
+        WHEN k.version_id <> '' AND (v.legal_hold OR s3db._is_retained(v, bypass_governance)) THEN 'locked'
+        ELSE 'ok'
+    END::s3db.outcome, k.ordinal::integer
+    FROM unnest(keys, version_ids) WITH ORDINALITY k (key, version_id, ordinal),
+        s3db._find_version(check_deletes.bucket_id, k.key, k.version_id) v
+    ORDER BY k.ordinal
+$$;
+
+COMMENT ON FUNCTION s3db.check_deletes IS
+'For a dry run of s3.delete_prefix: the outcome that delete_objects would have for each key or version, in order.
+It is ok, wrong_s3db or locked. Nothing changes.';
