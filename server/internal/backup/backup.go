@@ -162,9 +162,11 @@ func (t *taker) dumpMetadata(ctx context.Context) error {
 }
 
 // snapshotMetadata holds up changes to buckets and chunks only for a moment, and not for the dumps.
+// The s3dbs come first: the pause does not hold up a new encryption key, which s3meta's copy must have
+// if any object is under it.
 func (t *taker) snapshotMetadata(ctx context.Context) (snapshots []snapshot, err error) {
 	err = t.PauseOperations(ctx, reason, new(lease))
-	for _, database := range stored(t.Shape, schema.S3Meta, schema.S3DB) {
+	for _, database := range stored(t.Shape, schema.S3DB, schema.S3Meta) {
 		if err != nil {
 			break
 		}

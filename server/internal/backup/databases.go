@@ -17,9 +17,12 @@ import (
 // maintenanceDatabase is the one that every server has.
 const maintenanceDatabase = "postgres"
 
-// stored lists a cluster's databases of some kinds.
-func stored(shape datadir.Shape, kinds ...schema.Kind) []datadir.Database {
-	return slices.DeleteFunc(shape.Databases(), func(database datadir.Database) bool { return !slices.Contains(kinds, database.Kind) })
+// stored lists a cluster's databases of some kinds, in the order of the kinds.
+func stored(shape datadir.Shape, kinds ...schema.Kind) (databases []datadir.Database) {
+	for _, kind := range kinds {
+		databases = append(databases, slices.DeleteFunc(shape.Databases(), func(d datadir.Database) bool { return d.Kind != kind })...)
+	}
+	return databases
 }
 
 func dumpFile(database datadir.Database) string { return database.Name() + ".dump" }

@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -127,7 +128,11 @@ func TestABackupUnderLoadOutlivesItsDataDirectory(t *testing.T) {
 	// Once the metadata is copied, all that it names is deleted, and each later step meets fresh garbage.
 	stop := churn(t, client)
 	var meanwhile error
+	var dumps []string
 	_, err = backup.Take(t.Context(), backup.Config{Data: up.Data}, watched{vault, func(name string) {
+		if database, isDump := strings.CutSuffix(name, ".dump"); isDump {
+			dumps = append(dumps, database)
+		}
 		switch name {
 		case "s3meta.dump":
 			_, err := client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new("later")})
@@ -139,6 +144,7 @@ func TestABackupUnderLoadOutlivesItsDataDirectory(t *testing.T) {
 	}}, func(int64) {})
 	stop()
 	require.NoError(t, errors.Join(err, meanwhile))
+	require.Equal(t, []string{"s3db1", "s3db2", "s3meta", "control", "keeper1", "keeper2"}, dumps, "each refers only to later ones")
 	require.Equal(t, "f", howdahtest.Run(t, "psql", "--data", up.Data, "control", "--", "-Atc", "SELECT control.is_deletion_paused()"))
 
 	up.Stop()
