@@ -29,7 +29,7 @@ func TestCrontabEndsAtItsNextMoment(t *testing.T) {
 }
 
 func TestBadCrontabIsRefused(t *testing.T) {
-	for _, text := range []string{"", "* * * *", "60 * * * *", "* * 0 * *", "9-3 * * * *", "*/0 * * * *", "a * * * *", "1,,2 * * * *"} {
+	for _, text := range []string{"", "* * * *", "60 * * * *", "* * 0 * *", "9-3 * * * *", "*/0 * * * *", "a * * * *", "0 0 30 2 *"} {
 		require.Error(t, new(Crontab).UnmarshalText([]byte(text)), text)
 	}
 }
