@@ -11,7 +11,7 @@ import (
 
 const addCorsRule = `-- name: AddCorsRule :exec
 SELECT s3meta.add_cors_rule(
-    bucket => $1::text, bucket_id => $2::bigint, id => $3::text,
+    bucket => $1::text, expected_id => $2::bigint, id => $3::text,
     origins => $4::text[], methods => $5::text[], headers => $6::text[],
     expose_headers => $7::text[], max_age_seconds => $8::integer)
 `
@@ -75,7 +75,7 @@ func (q *Queries) CorsRulesOf(ctx context.Context, bucketID int64) ([]S3metaCors
 }
 
 const deleteCorsRules = `-- name: DeleteCorsRules :exec
-SELECT s3meta.delete_cors_rules(bucket => $1::text, bucket_id => $2::bigint)
+SELECT s3meta.delete_cors_rules(bucket => $1::text, expected_id => $2::bigint)
 `
 
 type DeleteCorsRulesParams struct {

@@ -63,7 +63,7 @@ func (q *Queries) BucketKeysToSeal(ctx context.Context, arg BucketKeysToSealPara
 }
 
 const deleteBucketEncryption = `-- name: DeleteBucketEncryption :exec
-SELECT s3meta.delete_bucket_encryption(bucket => $1::text, bucket_id => $2::bigint)
+SELECT s3meta.delete_bucket_encryption(bucket => $1::text, expected_id => $2::bigint)
 `
 
 type DeleteBucketEncryptionParams struct {
@@ -134,7 +134,7 @@ func (q *Queries) ResealBucketKey(ctx context.Context, arg ResealBucketKeyParams
 
 const setBucketEncryption = `-- name: SetBucketEncryption :exec
 SELECT s3meta.set_bucket_encryption(
-    bucket => $1::text, bucket_id => $2::bigint,
+    bucket => $1::text, expected_id => $2::bigint,
     encrypts_by_default => $3::boolean,
     blocks_customer_keys => $4::boolean,
     bucket_key_enabled => $5::boolean)

@@ -14,7 +14,7 @@ import (
 
 const addLifecycleRule = `-- name: AddLifecycleRule :exec
 SELECT s3meta.add_lifecycle_rule(
-    bucket => $1::text, bucket_id => $2::bigint, id => $3::text,
+    bucket => $1::text, expected_id => $2::bigint, id => $3::text,
     is_enabled => $4::boolean, filter_form => $5::s3meta.filter_form,
     prefix => $6::text, tags => $7::hstore,
     larger_than => $8::bigint, smaller_than => $9::bigint,
@@ -82,7 +82,7 @@ func (q *Queries) AdvanceLifecycle(ctx context.Context, at time.Time) (AdvanceLi
 }
 
 const deleteLifecycleRules = `-- name: DeleteLifecycleRules :exec
-SELECT s3meta.delete_lifecycle_rules(bucket => $1::text, bucket_id => $2::bigint)
+SELECT s3meta.delete_lifecycle_rules(bucket => $1::text, expected_id => $2::bigint)
 `
 
 type DeleteLifecycleRulesParams struct {

@@ -1,12 +1,12 @@
 -- name: SetBucketEncryption :exec
 SELECT s3meta.set_bucket_encryption(
-    bucket => sqlc.arg(bucket)::text, bucket_id => sqlc.arg(bucket_id)::bigint,
+    bucket => sqlc.arg(bucket)::text, expected_id => sqlc.arg(bucket_id)::bigint,
     encrypts_by_default => sqlc.arg(encrypts_by_default)::boolean,
     blocks_customer_keys => sqlc.arg(blocks_customer_keys)::boolean,
     bucket_key_enabled => sqlc.arg(bucket_key_enabled)::boolean);
 
 -- name: DeleteBucketEncryption :exec
-SELECT s3meta.delete_bucket_encryption(bucket => sqlc.arg(bucket)::text, bucket_id => sqlc.arg(bucket_id)::bigint);
+SELECT s3meta.delete_bucket_encryption(bucket => sqlc.arg(bucket)::text, expected_id => sqlc.arg(bucket_id)::bigint);
 
 -- name: BucketEncryptionOf :one
 SELECT * FROM s3meta.bucket_encryption_of(sqlc.arg(bucket_id)::bigint);

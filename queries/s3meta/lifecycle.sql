@@ -1,6 +1,6 @@
 -- name: AddLifecycleRule :exec
 SELECT s3meta.add_lifecycle_rule(
-    bucket => sqlc.arg(bucket)::text, bucket_id => sqlc.arg(bucket_id)::bigint, id => sqlc.arg(id)::text,
+    bucket => sqlc.arg(bucket)::text, expected_id => sqlc.arg(bucket_id)::bigint, id => sqlc.arg(id)::text,
     is_enabled => sqlc.arg(is_enabled)::boolean, filter_form => sqlc.arg(filter_form)::s3meta.filter_form,
     prefix => sqlc.narg(prefix)::text, tags => sqlc.narg(tags)::hstore,
     larger_than => sqlc.narg(larger_than)::bigint, smaller_than => sqlc.narg(smaller_than)::bigint,
@@ -10,7 +10,7 @@ SELECT s3meta.add_lifecycle_rule(
     abort_upload_days => sqlc.narg(abort_upload_days)::integer);
 
 -- name: DeleteLifecycleRules :exec
-SELECT s3meta.delete_lifecycle_rules(bucket => sqlc.arg(bucket)::text, bucket_id => sqlc.arg(bucket_id)::bigint);
+SELECT s3meta.delete_lifecycle_rules(bucket => sqlc.arg(bucket)::text, expected_id => sqlc.arg(bucket_id)::bigint);
 
 -- name: LifecycleRulesOf :many
 SELECT * FROM s3meta.lifecycle_rules_of(sqlc.arg(bucket_id)::bigint);

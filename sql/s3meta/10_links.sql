@@ -28,14 +28,14 @@ COMMENT ON FUNCTION s3meta._s3db IS 'An s3db''s entry in the registry. Raises ZH
 CREATE FUNCTION s3meta._with_timeouts(conninfo text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE
-        WHEN conninfo LIKE '%\_timeout%' THEN conninfo
         WHEN conninfo !~ '^postgres(ql)?://' THEN 'connect_timeout=5 tcp_user_timeout=15000 ' || conninfo
-        ELSE conninfo || CASE WHEN conninfo LIKE '%?%' THEN '&' ELSE '?' END || 'connect_timeout=5&tcp_user_timeout=15000'
+        ELSE concat(split_part(conninfo, '?', 1), '?connect_timeout=5&tcp_user_timeout=15000', '&' || substring(conninfo FROM '\?(.+)'))
     END
 $$;
 
 COMMENT ON FUNCTION s3meta._with_timeouts IS
-'Adds timeouts to a connection string that sets none, so that a host which has vanished holds up nobody for minutes.';
+'Adds timeouts to a connection string, so that a host which has vanished holds up nobody for minutes.
+The string''s own settings come last, and win.';
 
 CREATE FUNCTION s3meta._link(s3db integer) RETURNS text
 LANGUAGE plpgsql AS $$

@@ -83,7 +83,7 @@ CREATE FUNCTION s3meta.hold_account(account_id uuid)
 RETURNS uuid
 LANGUAGE plpgsql AS $$
 DECLARE
-    first_s3meta constant text := (SELECT m.conninfo FROM s3meta.s3metas m WHERE m.number = 1 AND NOT m.is_self);
+    first_s3meta constant text := (SELECT p.conninfo FROM s3meta._peers p WHERE p.number = 1);
 BEGIN
     -- Either delete_account meets this lock, or we wait below for its commit and see the result.
     PERFORM pg_advisory_xact_lock_shared(hashtext('account'), hashtext(account_id::text));
@@ -116,16 +116,12 @@ LANGUAGE plpgsql AS $$
 DECLARE
     doomed constant uuid := (SELECT f.id FROM s3meta.find_account(account) f);
 BEGIN
-    -- An older snapshot could miss a bucket.
-    IF current_setting('transaction_isolation') <> 'read committed' THEN
-        RAISE 'an account can be deleted only at READ COMMITTED' USING ERRCODE = 'ZH004', HINT = 'Leave the transaction block.';
-    END IF;
+    PERFORM s3meta._start_routine(); -- An older snapshot could miss a bucket.
     UPDATE s3meta.accounts a SET state = 'deleting' WHERE a.id = doomed;
 
     IF s3meta.holds_buckets_of(doomed) OR EXISTS (
-        SELECT FROM s3meta.s3metas m,
-            public.dblink(m.conninfo, format('SELECT s3meta.holds_buckets_of(%L)', doomed)) r (holds boolean)
-        WHERE NOT m.is_self AND r.holds)
+        SELECT FROM s3meta._peers p, public.dblink(p.conninfo, format('SELECT s3meta.holds_buckets_of(%L)', doomed)) r (holds boolean)
+        WHERE r.holds)
     THEN
         RAISE 'account % still has buckets', to_json(account) USING ERRCODE = 'ZH003', HINT = 'Delete them first.';
     END IF;

@@ -1,6 +1,6 @@
 -- A bucket's ACL, ownership controls, public access block, policy and tags.
 --
--- Each setter ends with an optional bucket_id. The gateway passes the id that it authorized, so
+-- Each setter ends with an optional expected_id. The gateway passes the id that it authorized, so
 -- that a call cannot reach a new bucket which has since taken the name.
 
 CREATE FUNCTION s3meta._lock_bucket_access(bucket text, expected_id bigint)
@@ -55,11 +55,11 @@ $$;
 
 COMMENT ON FUNCTION s3meta.bucket_access_of IS 'One bucket''s row of bucket_access_list.';
 
-CREATE FUNCTION s3meta.set_bucket_acl(bucket text, grants text[], bucket_id bigint DEFAULT NULL)
+CREATE FUNCTION s3meta.set_bucket_acl(bucket text, grants text[], expected_id bigint DEFAULT NULL)
 RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    settings constant s3meta.bucket_access := s3meta._lock_bucket_access(bucket, bucket_id);
+    settings constant s3meta.bucket_access := s3meta._lock_bucket_access(bucket, expected_id);
     max_grants constant integer := 100;
 BEGIN
     IF settings.ownership = 'BucketOwnerEnforced' THEN
@@ -80,11 +80,11 @@ COMMENT ON FUNCTION s3meta.set_bucket_acl IS
 'Replaces a bucket''s ACL by grants such as READ:AllUsers or WRITE:<account id>. NULL makes it private.';
 
 CREATE FUNCTION s3meta.set_object_ownership(
-    bucket text, ownership s3meta.object_ownership, bucket_id bigint DEFAULT NULL)
+    bucket text, ownership s3meta.object_ownership, expected_id bigint DEFAULT NULL)
 RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    settings constant s3meta.bucket_access := s3meta._lock_bucket_access(bucket, bucket_id);
+    settings constant s3meta.bucket_access := s3meta._lock_bucket_access(bucket, expected_id);
 BEGIN
     IF ownership = 'BucketOwnerEnforced' AND EXISTS (
         SELECT FROM s3meta.buckets b, unnest(settings.grants) g
@@ -102,11 +102,11 @@ COMMENT ON FUNCTION s3meta.set_object_ownership IS
 CREATE FUNCTION s3meta.set_public_access_block(
     bucket text, block_public_acls boolean DEFAULT true, ignore_public_acls boolean DEFAULT true,
     block_public_policy boolean DEFAULT true, restrict_public_buckets boolean DEFAULT true,
-    bucket_id bigint DEFAULT NULL)
+    expected_id bigint DEFAULT NULL)
 RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    settings constant s3meta.bucket_access := s3meta._lock_bucket_access(bucket, bucket_id);
+    settings constant s3meta.bucket_access := s3meta._lock_bucket_access(bucket, expected_id);
 BEGIN
     UPDATE s3meta.bucket_access a
     SET block_public_acls = set_public_access_block.block_public_acls,
@@ -119,11 +119,11 @@ END $$;
 COMMENT ON FUNCTION s3meta.set_public_access_block IS
 'Sets the four switches that keep a bucket from being public; by default all on. Four NULLs remove the setting.';
 
-CREATE FUNCTION s3meta.set_bucket_policy(bucket text, policy text, bucket_id bigint DEFAULT NULL)
+CREATE FUNCTION s3meta.set_bucket_policy(bucket text, policy text, expected_id bigint DEFAULT NULL)
 RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    settings constant s3meta.bucket_access := s3meta._lock_bucket_access(bucket, bucket_id);
+    settings constant s3meta.bucket_access := s3meta._lock_bucket_access(bucket, expected_id);
     policy_id bigint;
 BEGIN
     DELETE FROM s3meta.policies p WHERE p.bucket_id = settings.bucket_id;
@@ -167,11 +167,11 @@ JOIN s3meta.buckets b ON b.id = t.bucket_id;
 
 COMMENT ON VIEW s3meta.bucket_tag_list IS 'The tags of buckets.';
 
-CREATE FUNCTION s3meta.set_bucket_tags(bucket text, keys text[], "values" text[], bucket_id bigint DEFAULT NULL)
+CREATE FUNCTION s3meta.set_bucket_tags(bucket text, keys text[], "values" text[], expected_id bigint DEFAULT NULL)
 RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    settings constant s3meta.bucket_access := s3meta._lock_bucket_access(bucket, bucket_id);
+    settings constant s3meta.bucket_access := s3meta._lock_bucket_access(bucket, expected_id);
     max_tags constant integer := 50;
     bad_key text;
 BEGIN

@@ -15,11 +15,9 @@ LANGUAGE sql STRICT AS $$
     LEFT JOIN (
         SELECT * FROM s3meta.local_account_usage l WHERE l.account_id = ANY (account_ids)
         UNION ALL
-        SELECT r.* FROM s3meta.s3metas m,
-            public.dblink(m.conninfo,
-                format('SELECT * FROM s3meta.local_account_usage WHERE account_id = ANY (%L)', account_ids))
+        SELECT r.* FROM s3meta._peers p,
+            public.dblink(p.conninfo, format('SELECT * FROM s3meta.local_account_usage WHERE account_id = ANY (%L)', account_ids))
                 r (account_id uuid, objects bigint, bytes bigint)
-        WHERE NOT m.is_self
     ) u ON u.account_id = a.id
     GROUP BY a.id
 $$;

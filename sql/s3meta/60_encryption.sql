@@ -2,12 +2,12 @@
 
 CREATE FUNCTION s3meta.set_bucket_encryption(
     bucket text, encrypts_by_default boolean DEFAULT true, blocks_customer_keys boolean DEFAULT false,
-    bucket_key_enabled boolean DEFAULT false, bucket_id bigint DEFAULT NULL)
+    bucket_key_enabled boolean DEFAULT false, expected_id bigint DEFAULT NULL)
 RETURNS void
 LANGUAGE sql AS $$
     INSERT INTO s3meta.bucket_encryption (bucket_id, encrypts_by_default, blocks_customer_keys, bucket_key_enabled)
     SELECT locked.bucket_id, encrypts_by_default, blocks_customer_keys, bucket_key_enabled
-    FROM s3meta._lock_bucket_access(bucket, bucket_id) locked
+    FROM s3meta._lock_bucket_access(bucket, expected_id) locked
     ON CONFLICT (bucket_id) DO UPDATE
     SET (encrypts_by_default, blocks_customer_keys, bucket_key_enabled)
       = (excluded.encrypts_by_default, excluded.blocks_customer_keys, excluded.bucket_key_enabled)
@@ -17,10 +17,10 @@ COMMENT ON FUNCTION s3meta.set_bucket_encryption IS
 'Sets whether new objects get SSE-S3 unless they ask for SSE-C, and whether they may ask for that.
 Objects already stored stay as they are.';
 
-CREATE FUNCTION s3meta.delete_bucket_encryption(bucket text, bucket_id bigint DEFAULT NULL) RETURNS void
+CREATE FUNCTION s3meta.delete_bucket_encryption(bucket text, expected_id bigint DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    locked_id constant bigint := (s3meta._lock_bucket_access(bucket, bucket_id)).bucket_id;
+    locked_id constant bigint := (s3meta._lock_bucket_access(bucket, expected_id)).bucket_id;
 BEGIN
     DELETE FROM s3meta.bucket_encryption e WHERE e.bucket_id = locked_id;
 END $$;

@@ -2,12 +2,12 @@
 
 CREATE FUNCTION s3meta.add_cors_rule(
     bucket text, origins text[], methods text[], headers text[] DEFAULT NULL, expose_headers text[] DEFAULT NULL,
-    max_age_seconds integer DEFAULT NULL, id text DEFAULT NULL, bucket_id bigint DEFAULT NULL)
+    max_age_seconds integer DEFAULT NULL, id text DEFAULT NULL, expected_id bigint DEFAULT NULL)
 RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     max_rules constant integer := 100;
-    locked_id constant bigint := (s3meta._lock_bucket_access(bucket, bucket_id)).bucket_id;
+    locked_id constant bigint := (s3meta._lock_bucket_access(bucket, expected_id)).bucket_id;
     number constant integer := 1 + (SELECT count(*) FROM s3meta.cors_rules r WHERE r.bucket_id = locked_id);
     fault constant text := CASE
         WHEN number > max_rules THEN format('a bucket has at most %s rules', max_rules)
@@ -32,10 +32,10 @@ COMMENT ON FUNCTION s3meta.add_cors_rule IS
 'Adds a CORS rule after a bucket''s others; the first that matches a request applies. A repeat adds it
 again. To replace the rules, call delete_cors_rules first, in the same transaction.';
 
-CREATE FUNCTION s3meta.delete_cors_rules(bucket text, bucket_id bigint DEFAULT NULL) RETURNS void
+CREATE FUNCTION s3meta.delete_cors_rules(bucket text, expected_id bigint DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    locked_id constant bigint := (s3meta._lock_bucket_access(bucket, bucket_id)).bucket_id;
+    locked_id constant bigint := (s3meta._lock_bucket_access(bucket, expected_id)).bucket_id;
 BEGIN
     DELETE FROM s3meta.cors_rules r WHERE r.bucket_id = locked_id;
 END $$;

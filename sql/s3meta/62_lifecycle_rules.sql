@@ -33,11 +33,11 @@ CREATE FUNCTION s3meta.add_lifecycle_rule(
     prefix text DEFAULT NULL, tags hstore DEFAULT NULL, larger_than bigint DEFAULT NULL, smaller_than bigint DEFAULT NULL,
     expire_days integer DEFAULT NULL, expire_on date DEFAULT NULL, expire_lone_markers boolean DEFAULT NULL,
     noncurrent_days integer DEFAULT NULL, keep_noncurrent integer DEFAULT NULL, abort_upload_days integer DEFAULT NULL,
-    is_enabled boolean DEFAULT true, filter_form s3meta.filter_form DEFAULT 'filter', bucket_id bigint DEFAULT NULL)
+    is_enabled boolean DEFAULT true, filter_form s3meta.filter_form DEFAULT 'filter', expected_id bigint DEFAULT NULL)
 RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
-    locked_id constant bigint := (s3meta._lock_bucket_access(bucket, bucket_id)).bucket_id;
+    locked_id constant bigint := (s3meta._lock_bucket_access(bucket, expected_id)).bucket_id;
     rule s3meta.lifecycle_rules;
     fault text;
 BEGIN
@@ -69,10 +69,10 @@ COMMENT ON FUNCTION s3meta.add_lifecycle_rule IS
 what passes all of prefix, tags, larger_than and smaller_than. The robot applies it at once. To replace
 the rules, call delete_lifecycle_rules first, in the same transaction.';
 
-CREATE FUNCTION s3meta.delete_lifecycle_rules(bucket text, bucket_id bigint DEFAULT NULL) RETURNS void
+CREATE FUNCTION s3meta.delete_lifecycle_rules(bucket text, expected_id bigint DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    locked_id constant bigint := (s3meta._lock_bucket_access(bucket, bucket_id)).bucket_id;
+    locked_id constant bigint := (s3meta._lock_bucket_access(bucket, expected_id)).bucket_id;
 BEGIN
     DELETE FROM s3meta.lifecycles l WHERE l.bucket_id = locked_id;
 END $$;

@@ -7,7 +7,7 @@ INSERT INTO s3meta.chunks (bucket_id, start_key, s3db) VALUES (1, '', 1), (2, ''
 INSERT INTO s3meta.chunk_counters (bucket_id, start_key, objects, bytes) VALUES (1, '', 3, 100), (2, '', 1, 50);
 
 SELECT is((SELECT is_public FROM s3meta.bucket_access_of(1)), false, 'a new bucket is private');
-SELECT throws_ok($$ SELECT s3meta.set_bucket_acl('photos', '{}', bucket_id => 9) $$, 'ZH101', NULL,
+SELECT throws_ok($$ SELECT s3meta.set_bucket_acl('photos', '{}', expected_id => 9) $$, 'ZH101', NULL,
     'a call meant for an earlier bucket of the name is refused');
 SELECT throws_ok($$ SELECT s3meta.set_bucket_acl('photos', '{READ:ada}') $$, 'ZH002', NULL, 'a grant has one form');
 SELECT s3meta.set_bucket_acl('photos', '{READ:AllUsers}') \gset

@@ -20,7 +20,7 @@ FROM (VALUES
     ($$ keep_noncurrent => 2 $$, 'gives no days'),
     ($$ noncurrent_days => 1, keep_noncurrent => 101 $$, 'from 1 to 100')
 ) refused (arguments, fault);
-SELECT throws_ok($$ SELECT s3meta.add_lifecycle_rule('logs', expire_days => 1, bucket_id => -1) $$, 'ZH101', NULL,
+SELECT throws_ok($$ SELECT s3meta.add_lifecycle_rule('logs', expire_days => 1, expected_id => -1) $$, 'ZH101', NULL,
     'a bucket that has taken the name of another is not changed');
 SELECT is_empty('SELECT FROM s3meta.lifecycle_progress', 'a refused rule leaves nothing');
 

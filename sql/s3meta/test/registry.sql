@@ -28,8 +28,8 @@ SELECT is(replica_conninfo, NULL, 'unless it is empty') FROM s3meta.list_s3dbs()
 SELECT is(s3meta._with_timeouts(given), wanted, given) FROM (VALUES
     ('host=a', 'connect_timeout=5 tcp_user_timeout=15000 host=a'),
     ('postgres://a/b', 'postgres://a/b?connect_timeout=5&tcp_user_timeout=15000'),
-    ('postgresql://a/b?user=c', 'postgresql://a/b?user=c&connect_timeout=5&tcp_user_timeout=15000'),
-    ('postgres://a/b?connect_timeout=60', 'postgres://a/b?connect_timeout=60')
+    ('postgresql://a/b?user=c', 'postgresql://a/b?connect_timeout=5&tcp_user_timeout=15000&user=c'),
+    ('postgres://a/b?connect_timeout=60', 'postgres://a/b?connect_timeout=5&tcp_user_timeout=15000&connect_timeout=60')
 ) addresses (given, wanted);
 
 CALL s3meta.create_bucket('photos', :account, :account);
