@@ -64,20 +64,6 @@ func (q *Queries) IsDeletionPaused(ctx context.Context) (bool, error) {
 	return is_deletion_paused, err
 }
 
-const moveCopy = `-- name: MoveCopy :exec
-SELECT control.move_copy($1, $2)
-`
-
-type MoveCopyParams struct {
-	KeeperHost string
-	KeeperPort int32
-}
-
-func (q *Queries) MoveCopy(ctx context.Context, arg MoveCopyParams) error {
-	_, err := q.db.Exec(ctx, moveCopy, arg.KeeperHost, arg.KeeperPort)
-	return err
-}
-
 const pauseDeletion = `-- name: PauseDeletion :exec
 SELECT control.pause_deletion($1::interval, $2)
 `
@@ -89,6 +75,31 @@ type PauseDeletionParams struct {
 
 func (q *Queries) PauseDeletion(ctx context.Context, arg PauseDeletionParams) error {
 	_, err := q.db.Exec(ctx, pauseDeletion, arg.Lease, arg.Reason)
+	return err
+}
+
+const pauseToResume = `-- name: PauseToResume :one
+SELECT control.pause_to_resume()
+`
+
+func (q *Queries) PauseToResume(ctx context.Context) (ControlPauseReason, error) {
+	row := q.db.QueryRow(ctx, pauseToResume)
+	var pause_to_resume ControlPauseReason
+	err := row.Scan(&pause_to_resume)
+	return pause_to_resume, err
+}
+
+const readdressCopy = `-- name: ReaddressCopy :exec
+SELECT control.readdress_copy($1, $2)
+`
+
+type ReaddressCopyParams struct {
+	KeeperHost string
+	KeeperPort int32
+}
+
+func (q *Queries) ReaddressCopy(ctx context.Context, arg ReaddressCopyParams) error {
+	_, err := q.db.Exec(ctx, readdressCopy, arg.KeeperHost, arg.KeeperPort)
 	return err
 }
 

@@ -10,6 +10,9 @@ SELECT control.extend_pause(@lease, @reason);
 -- name: ResumeDeletion :one
 SELECT control.resume_deletion(@reason);
 
+-- name: PauseToResume :one
+SELECT control.pause_to_resume();
+
 -- name: ClaimBackup :exec
 SELECT control.claim_backup();
 
@@ -37,5 +40,5 @@ SELECT * FROM control.wanted_logs w WHERE w.tenant_id = @tenant_id;
 -- name: FinishRecovery :exec
 SELECT control.finish_recovery();
 
--- name: MoveCopy :exec
-SELECT control.move_copy(@keeper_host, @keeper_port);
+-- name: ReaddressCopy :exec
+SELECT control.readdress_copy(@keeper_host, @keeper_port);

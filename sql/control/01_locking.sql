@@ -5,7 +5,7 @@
 CREATE FUNCTION control._lock(exclusive boolean DEFAULT true) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    lock_key CONSTANT bigint := hashtext('howdah.control');
+    lock_key constant bigint := hashtext('howdah.control');
 BEGIN
     -- An older snapshot would not see what the lock's last holder wrote.
     IF current_setting('transaction_isolation') <> 'read committed' THEN

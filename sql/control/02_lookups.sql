@@ -15,6 +15,10 @@ CREATE FUNCTION control._tenant_of(shard_id text) RETURNS uuid
 LANGUAGE sql IMMUTABLE AS $$ SELECT left(shard_id, 32)::uuid $$;
 COMMENT ON FUNCTION control._tenant_of IS 'The tenant that a tenant shard id names.';
 
+CREATE FUNCTION control._shard_number_of(shard_id text) RETURNS integer
+LANGUAGE sql IMMUTABLE AS $$ SELECT get_byte(decode(rpad(substr(shard_id, 34, 2), 2, '0'), 'hex'), 0) $$;
+COMMENT ON FUNCTION control._shard_number_of IS 'The shard number that a tenant shard id names.';
+
 CREATE FUNCTION control._shard_count_of(shard_id text) RETURNS integer
 LANGUAGE sql IMMUTABLE AS $$ SELECT get_byte(decode(rpad(substr(shard_id, 36), 2, '0'), 'hex'), 0) $$;
 COMMENT ON FUNCTION control._shard_count_of IS 'The shard count that a tenant shard id names.';

@@ -8,7 +8,7 @@ COMMENT ON VIEW control.leader IS 'One row: the leader, and whether it has resig
 CREATE FUNCTION control.claim_leadership(seen_term bigint, address text, lease interval) RETURNS bigint
 LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM control._lock();
+    PERFORM control._lock(), control.require_recovered();
     UPDATE control.leadership l
     SET term = l.term + 1, address = claim_leadership.address, started_at = now(), expires_at = clock_timestamp() + lease
     WHERE l.term = seen_term;
@@ -21,19 +21,20 @@ BEGIN
     RETURN seen_term + 1;
 END $$;
 COMMENT ON FUNCTION control.claim_leadership IS
-'Makes the caller the leader and returns its term, if the term is still the one it saw. Else raises ZH007.';
+'Makes the caller the leader and returns its term, if the term is still the one it saw. Else raises ZH007.
+Nobody leads while control awaits recovery (ZH005): a robot might purge the only copy of a chunk.';
 
 CREATE FUNCTION control.extend_leadership(term bigint, lease interval) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     -- No lock: a long failover must not cost the leader its lease.
     UPDATE control.leadership l SET expires_at = now() + lease
-    WHERE l.term = extend_leadership.term AND l.address IS NOT NULL;
+    WHERE l.term = extend_leadership.term AND l.address IS NOT NULL AND NOT control.awaits_recovery();
     IF NOT FOUND THEN
         RAISE 'term % is not the leader''s', term USING ERRCODE = 'ZH007', HINT = 'Stop leading.';
     END IF;
 END $$;
-COMMENT ON FUNCTION control.extend_leadership IS 'Renews the leader''s lease. Raises ZH007 for a deposed leader.';
+COMMENT ON FUNCTION control.extend_leadership IS 'Renews the leader''s lease. Raises ZH007 for a deposed leader, which a recovery makes of any.';
 
 CREATE FUNCTION control.resign(term bigint, grace interval DEFAULT '0') RETURNS void
 LANGUAGE plpgsql AS $$

@@ -95,7 +95,7 @@ BEGIN
     SELECT * INTO task FROM control.tasks k WHERE k.id = task_id FOR UPDATE;
 
     IF task.interrupted OR task.again AND outcome <> 'failed' THEN
-        NULL;
+        NULL; -- Its result is out of date, so it runs again at once.
     ELSIF outcome = 'done' THEN
         DELETE FROM control.tasks k WHERE k.id = task_id;
         IF task.kind = 'reconcile' AND control._is_stuck(task.failures) THEN

@@ -26,7 +26,7 @@ BEGIN
         LATERAL (SELECT greatest(n.disk_utilization,
             1000000::bigint * greatest(n.shard_count, n.location_count) / nullif(n.max_shard_count, 0))) u (utilization)
         WHERE n.id <> ALL (taken)
-        ORDER BY u.utilization >= 2000000,
+        ORDER BY u.utilization >= 2000000, -- Twice its capacity: only if all are.
             control._fit(intent, n.zone, preferred_zone, cardinality(array_positions(tenant_nodes, n.id))),
             u.utilization,
             CASE intent WHEN 'attached' THEN n.attached_count ELSE n.location_count - n.home_count END,

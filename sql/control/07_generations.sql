@@ -35,7 +35,7 @@ LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN coalesce((SELECT k.timelines FROM control._keeper_sets_of(ARRAY[_keeper_sets.tenant_id]) k), '[]');
 END $$;
-COMMENT ON FUNCTION control._keeper_sets IS 'The same for one tenant.';
+COMMENT ON FUNCTION control._keeper_sets IS 'One tenant''s timelines and their keepers, as nodes get them with a generation.';
 
 CREATE FUNCTION control._issue_generation(shard_id text, node_id bigint) RETURNS bigint
 LANGUAGE sql AS $$
@@ -107,7 +107,8 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION control.re_attach IS
 'Issues a new generation to each shard that a starting node holds, and returns those shards and its secondaries.
-A repeat issues newer ones; only the last answer is valid. An unknown node holds nothing.';
+A repeat issues newer ones; only the last answer is valid. An unknown node holds nothing. Raises ZH006 if the node
+starts too often, ZH008 if it was deleted, and ZH005 while control awaits recovery.';
 
 CREATE FUNCTION control.validate(tenant_shard_ids text[], generations bigint[])
 RETURNS TABLE (tenant_shard_id text, valid boolean)
@@ -125,7 +126,8 @@ BEGIN
     ORDER BY q.place;
 END $$;
 COMMENT ON FUNCTION control.validate IS
-'Says whether each generation is its shard''s latest. Unknown shards are left out. It changes nothing.';
+'Says whether each generation is its shard''s latest. Unknown shards are left out. It changes nothing.
+Raises ZH005 on a replica, and while control awaits recovery.';
 
 CREATE FUNCTION control.renew(tenant_shard_id text, generation bigint)
 RETURNS TABLE (new_generation bigint, timelines jsonb)

@@ -67,7 +67,7 @@ COMMENT ON FUNCTION control.finish_notification IS 'Records that the hook acknow
 CREATE FUNCTION control.announce_tenants(term bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
-    batch_size CONSTANT integer := 256;
+    batch_size constant integer := 256;
     after      uuid;
     batch      uuid[];
 BEGIN

@@ -87,4 +87,4 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION control.activate_node IS
 'Makes a node active, and takes its list of locations as observed state; an empty mode is one that is changing.
-Returns false, and does nothing, if the node has started again since it had started that many times.';
+Starts is the node''s count of starts when it was listed. If that has grown, the list is stale: nothing changes, and it returns false.';

@@ -84,7 +84,8 @@ BEGIN
     PERFORM control._apply_placement(tenant_id);
 END $$;
 COMMENT ON FUNCTION control.set_tenant_policy IS
-'Sets a tenant''s placement policy, its scheduling policy or both; null leaves one as it is. Raises ZH001.';
+'Sets a tenant''s placement policy, its scheduling policy or both; null leaves one as it is. A placement other than Attached
+aborts a split, and makes the scheduling Active unless that is given. Raises ZH001, or ZH003 if it is being deleted.';
 
 CREATE FUNCTION control.configure_tenant(tenant_id uuid, config jsonb, patch boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -107,7 +108,8 @@ DECLARE
     placement control.placement := CASE WHEN control._is_attached(mode) THEN 'Attached' ELSE mode::text END::control.placement;
 BEGIN
     PERFORM control._lock();
-    PERFORM control._insert_tenant(tenant_id, shard_count, coalesce(nullif(stripe_size, 0), 2048), placement, 0, config, NULL);
+    PERFORM control._insert_tenant(tenant_id, shard_count, coalesce(nullif(stripe_size, 0), 2048), placement,
+        secondaries => 0, config => config, generation => NULL);
     PERFORM control.configure_tenant(tenant_id, config);
 
     -- Once a generation is stored, only this database issues them.

@@ -35,7 +35,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION control.register_keeper IS
 'Adds a keeper, which becomes active with its first heartbeat. A repeat changes its address, but never its
-policy or identity: a wiped or restored database needs a new id.';
+policy or identity: outside a recovery, a wiped or restored database needs a new id.';
 
 CREATE FUNCTION control.set_keeper_policy(keeper_id bigint, scheduling control.keeper_scheduling) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -103,7 +103,8 @@ BEGIN
     ON CONFLICT ON CONSTRAINT keeper_chores_pkey DO UPDATE SET fence = excluded.fence;
     PERFORM control._request('sync_keeper', keeper_id => k) FROM unnest(keeper_ids) k;
 END $$;
-COMMENT ON FUNCTION control._create_logs IS 'Has keepers create a timeline''s log for each shard, fenced at that shard''s entry.';
+COMMENT ON FUNCTION control._create_logs IS
+'Has keepers create a timeline''s log for each shard, with the fence at the same place in fences. Where that has none, they drop it.';
 
 CREATE FUNCTION control._drop_logs(timeline_id uuid, keeper_ids bigint[], shard_ids text[]) RETURNS void
 LANGUAGE sql AS $$ SELECT control._create_logs(timeline_id, keeper_ids, shard_ids, fences => '{}') $$;

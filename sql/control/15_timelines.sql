@@ -67,7 +67,7 @@ CREATE FUNCTION control._assign_keepers(timeline control.timelines) RETURNS bool
 LANGUAGE plpgsql AS $$
 DECLARE
     wanted    integer := (SELECT g.keeper_count FROM control.settings g);
-    chosen    bigint[] := ARRAY(SELECT unnest(control._choose_keepers(wanted)) ORDER BY 1);
+    chosen    bigint[] := control._as_set(control._choose_keepers(wanted));
     shard_ids text[] := control._shard_ids(timeline.tenant_id);
 BEGIN
     IF timeline.keeper_generation > 0 THEN

@@ -1,6 +1,10 @@
 -- Changing a timeline's keepers (rule 11). Keepers never copy from each other: a new generation reads
 -- the old set, and the change is final once remote storage holds all that it read.
 
+CREATE FUNCTION control._as_set(ids bigint[]) RETURNS bigint[]
+LANGUAGE sql IMMUTABLE AS $$ SELECT ARRAY(SELECT DISTINCT unnest(ids) ORDER BY 1) $$;
+COMMENT ON FUNCTION control._as_set IS 'The ids in order and each once, as keeper sets are stored and compared.';
+
 CREATE FUNCTION control._without(ids bigint[], others bigint[]) RETURNS bigint[]
 LANGUAGE sql IMMUTABLE AS $$ SELECT ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(others) ORDER BY 1) $$;
 COMMENT ON FUNCTION control._without IS 'The ids that are not among the others, in order and each once.';
@@ -23,7 +27,7 @@ COMMENT ON FUNCTION control._make_pending IS 'Records the keeper set that is to 
 CREATE FUNCTION control.change_keepers(tenant_id uuid, timeline_id uuid, keeper_ids bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    new_set  bigint[] := control._without(keeper_ids, '{}');
+    new_set  bigint[] := control._as_set(keeper_ids);
     wanted   integer := greatest(1, (SELECT g.keeper_count FROM control.settings g));
     unfit    bigint[];
     timeline control.timelines;
@@ -116,7 +120,9 @@ BEGIN
     PERFORM control.set_keeper_policy(keeper_id, 'Decomissioned');
     moving := 0;
     skipped := 0;
-    FOR timeline IN SELECT * FROM control.timelines m WHERE m.keeper_ids @> ARRAY[keeper_id] AND m.state <> 'deleting' LOOP
+    FOR timeline IN
+        SELECT * FROM control.timelines m WHERE keeper_id = ANY (m.keeper_ids || m.pending_keeper_ids) AND m.state <> 'deleting'
+    LOOP
         IF timeline.pending_keeper_ids IS NOT NULL AND keeper_id <> ALL (timeline.pending_keeper_ids) THEN
             moving := moving + 1;
         ELSIF timeline.pending_keeper_ids IS NOT NULL OR timeline.state = 'creating' OR control._is_splitting(timeline.tenant_id) THEN
@@ -128,7 +134,7 @@ BEGIN
                 RAISE 'no answering, active keeper outside the zones of keepers % can replace keeper %', staying, keeper_id
                     USING ERRCODE = 'ZH004', HINT = 'Register one first.';
             END IF;
-            PERFORM control._make_pending(timeline, control._without(staying || successor, '{}'));
+            PERFORM control._make_pending(timeline, control._as_set(staying || successor));
             moving := moving + 1;
         END IF;
     END LOOP;
@@ -159,7 +165,7 @@ BEGIN
     END IF;
 
     UPDATE control.keepers k SET scheduling = 'Decomissioned' WHERE k.id = ANY (lost_keeper_ids);
-    new_set := control._without(survivors || control._choose_keepers(greatest(0, wanted - cardinality(survivors)), survivors), '{}');
+    new_set := control._as_set(survivors || control._choose_keepers(greatest(0, wanted - cardinality(survivors)), survivors));
     IF cardinality(new_set) < wanted THEN
         RAISE 'a timeline needs % active keepers in different zones', wanted USING ERRCODE = 'ZH004', HINT = 'Register more keepers.';
     END IF;

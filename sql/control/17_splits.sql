@@ -45,7 +45,7 @@ BEGIN
         RETURN;
     ELSIF shard_count NOT BETWEEN old_count AND 255 OR shard_count % old_count <> 0 THEN
         RAISE '% shards cannot become %', old_count, shard_count
-            USING ERRCODE = 'ZH002', HINT = 'The new count must be a multiple of the old, and at most 255.';
+            USING ERRCODE = 'ZH002', HINT = 'Double the count one or more times, up to 255.';
     ELSIF old_count > 1 AND stripe_size <> tenant.stripe_size THEN
         RAISE 'the stripe size can change only while there is one shard' USING ERRCODE = 'ZH002';
     ELSIF EXISTS (SELECT FROM unnest(control._shard_ids(tenant_id)) s WHERE control._intended_node(s) IS NULL) THEN
@@ -60,7 +60,8 @@ BEGIN
     PERFORM control._request('split_tenant', tenant_id);
 END $$;
 COMMENT ON FUNCTION control.split_tenant IS
-'Has a tenant split into that many shards, unless it has them. control.split_result tells how it ended.';
+'Has a tenant split into that many shards, unless it has them. control.split_result tells how it ended. Raises ZH002 unless
+the count is a multiple of the old; Howdah''s nodes also refuse one that is not the old one doubled one or more times.';
 
 CREATE FUNCTION control._retire(tenant_id uuid, shard_ids text[]) RETURNS void
 LANGUAGE plpgsql AS $$

@@ -1,6 +1,9 @@
 -- Improving placement, a step at a time. Only zones and affinity count, never load, and a step needs a
 -- strictly better fit, so the optimiser comes to rest.
 
+-- What a step did: asked for a move once a secondary is warm, or changed intent.
+CREATE TYPE control._improvement AS ENUM ('move', 'change');
+
 CREATE FUNCTION control._node_fit(shard control.tenant_shards, intent control.intent, node_id bigint) RETURNS integer
 LANGUAGE sql STABLE AS $$
     -- Swapping an attachment with its secondary moves no location. If attachments did not count first,
@@ -55,7 +58,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION control._request_promotion IS 'Has a shard attached at one of its secondaries, if that proves warm.';
 
-CREATE FUNCTION control._improve(shard control.tenant_shards, tenant control.tenants) RETURNS text
+CREATE FUNCTION control._improve(shard control.tenant_shards, tenant control.tenants) RETURNS control._improvement
 LANGUAGE plpgsql AS $$
 DECLARE
     attached    bigint := control._intended_node(shard.id);
@@ -65,17 +68,17 @@ DECLARE
 BEGIN
     IF target IS NOT NULL THEN
         PERFORM control._request_promotion(shard.id, target, for_operation => false);
-        RETURN 'move';
+        RETURN 'move'::control._improvement;
     ELSIF shard.requested_node_id IS NOT NULL THEN
         IF shard.requested_node_id = ANY (secondaries || attached)
             OR shard.requested_node_id NOT IN (SELECT n.id FROM control._schedulable n) THEN
             RETURN NULL;
         END IF;
         PERFORM control._place(shard.id, attached, secondaries || shard.requested_node_id);
-        RETURN 'change';
+        RETURN 'change'::control._improvement;
     ELSIF attached IS NOT NULL AND cardinality(secondaries) > tenant.secondaries THEN
         PERFORM control._place(shard.id, attached, control._best_secondaries(shard, secondaries, cardinality(secondaries) - 1));
-        RETURN 'change';
+        RETURN 'change'::control._improvement;
     ELSIF tenant.scheduling = 'Essential' THEN
         RETURN NULL;
     END IF;
@@ -83,20 +86,20 @@ BEGIN
     target := control._better_node(shard, 'attached', attached);
     IF EXISTS (SELECT FROM control.nodes n WHERE n.id = target AND n.zone = coalesce(shard.preferred_zone, n.zone)) THEN
         PERFORM control._place(shard.id, attached, secondaries || target);
-        RETURN 'change';
+        RETURN 'change'::control._improvement;
     END IF;
     FOREACH old IN ARRAY secondaries LOOP
         target := control._better_node(shard, CASE tenant.placement WHEN 'Secondary' THEN 'attached' ELSE 'secondary' END::control.intent, old);
         IF target IS NOT NULL THEN
             PERFORM control._place(shard.id, attached, array_replace(secondaries, old, target));
-            RETURN 'change';
+            RETURN 'change'::control._improvement;
         END IF;
     END LOOP;
     RETURN NULL;
 END $$;
 COMMENT ON FUNCTION control._improve IS
 'Takes the first step that applies: move to a better secondary, drop a surplus one, add one on a better node for the
-attachment, or replace one by a better. Returns move if that awaits a warm secondary, change, or null for no step.';
+attachment, or replace one by a better. Returns null if none applies.';
 
 CREATE FUNCTION control._park_review(tenant control.tenants) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -121,11 +124,11 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION control._park_review IS 'Sets a tenant aside until a node turns up, or if its placement is ideal until it changes.';
 
-CREATE FUNCTION control._improve_tenant(tenant control.tenants) RETURNS text
+CREATE FUNCTION control._improve_tenant(tenant control.tenants) RETURNS control._improvement
 LANGUAGE plpgsql AS $$
 DECLARE
     shard control.tenant_shards;
-    step  text;
+    step  control._improvement;
 BEGIN
     UPDATE control.tenant_shards s SET requested_node_id = NULL
     WHERE s.tenant_id = tenant.id AND s.requested_node_id IS NOT NULL AND (s.requested_node_id = control._intended_node(s.id)
@@ -154,10 +157,12 @@ COMMENT ON FUNCTION control._improve_tenant IS 'Takes one step for one of a tena
 CREATE FUNCTION control._optimise(OUT changes integer, OUT moves integer, OUT unfinished boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
-    batch_size CONSTANT integer := 256;
-    due        uuid;
-    seen       integer := 0;
-    step       text;
+    batch_size  constant integer := 256;
+    max_changes constant integer := 16;
+    max_steps   constant integer := 64; -- With the moves, which may come to nothing.
+    due         uuid;
+    seen        integer := 0;
+    step        control._improvement;
 BEGIN
     changes := 0;
     moves := 0;
@@ -175,7 +180,7 @@ BEGIN
         seen := seen + 1;
         changes := changes + (step IS NOT DISTINCT FROM 'change')::integer;
         moves := moves + (step IS NOT DISTINCT FROM 'move')::integer;
-        EXIT WHEN changes = 16 OR changes + moves = 64;
+        EXIT WHEN changes = max_changes OR changes + moves = max_steps;
     END LOOP;
     unfinished := seen = batch_size OR changes + moves > 0;
 END $$;
@@ -217,23 +222,28 @@ CREATE FUNCTION control.promote_if_warm(term bigint, task_id bigint, has_heatmap
 RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
-    slack CONSTANT bigint := pg_size_bytes('10 GB'); -- A large secondary never quite catches up.
-    lag   bigint := bytes_total - bytes_downloaded;
-    task  control.tasks;
-    shard control.tenant_shards;
+    slack     constant bigint := pg_size_bytes('10 GB'); -- A large secondary never quite catches up.
+    task      control.tasks;
+    shard     control.tenant_shards;
+    max_lag   bigint;
+    is_wanted boolean;
 BEGIN
     PERFORM control._lock_as_leader(term);
     SELECT * INTO task FROM control.tasks k WHERE k.id = task_id AND NOT k.interrupted;
     SELECT s.* INTO shard FROM control.tenant_shards s JOIN control.tenants t ON t.id = s.tenant_id
     WHERE s.id = task.shard_id AND s.role = 'live' AND t.scheduling IN ('Active', 'Essential') AND NOT control._is_splitting(t.id);
 
-    IF (FOUND AND has_heatmap AND CASE
-        WHEN task.for_operation THEN
-            lag <= (SELECT g.max_secondary_lag_bytes FROM control.settings g)
-            AND control._intended_node(shard.id) = (SELECT o.node_id FROM control.node_operation o)
-            AND task.node_id IN (SELECT n.id FROM control._schedulable n WHERE n.id = ANY (control._secondaries(shard.id)))
-        ELSE lag <= CASE WHEN bytes_total < slack THEN 0 ELSE slack END AND task.node_id = control._better_secondary(shard)
-    END) IS NOT TRUE THEN
+    IF NOT FOUND THEN
+        RETURN false;
+    ELSIF task.for_operation THEN
+        max_lag := (SELECT g.max_secondary_lag_bytes FROM control.settings g);
+        is_wanted := control._intended_node(shard.id) = (SELECT o.node_id FROM control.node_operation o)
+            AND task.node_id IN (SELECT n.id FROM control._schedulable n WHERE n.id = ANY (control._secondaries(shard.id)));
+    ELSE
+        max_lag := CASE WHEN bytes_total < slack THEN 0 ELSE slack END;
+        is_wanted := task.node_id = control._better_secondary(shard);
+    END IF;
+    IF (is_wanted AND has_heatmap AND bytes_total - bytes_downloaded <= max_lag) IS NOT TRUE THEN
         RETURN false;
     END IF;
 

@@ -56,7 +56,7 @@ BEGIN
     IF origin_node_id IS DISTINCT FROM attached AND origin_node_id IS NOT NULL THEN
         RAISE 'tenant shard % is not attached to node %', shard_id, origin_node_id USING ERRCODE = 'ZH004';
     ELSIF override_scheduler OR node_id = attached THEN
-        NULL;
+        NULL; -- The scheduler has no say.
     ELSIF node_id NOT IN (SELECT n.id FROM control._schedulable n) THEN
         RAISE 'node % is unavailable or takes no shards', node_id USING ERRCODE = 'ZH004', HINT = 'Set override_scheduler to insist.';
     ELSIF control._node_fit(shard, 'attached', node_id) > control._node_fit(shard, 'attached', attached) THEN

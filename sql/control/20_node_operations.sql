@@ -145,9 +145,11 @@ COMMENT ON FUNCTION control._evacuate IS 'Reschedules shards away from a node th
 CREATE FUNCTION control.advance_operation(term bigint, OUT ended boolean, OUT failure text)
 LANGUAGE plpgsql AS $$
 DECLARE
+    max_moves constant integer := 64;
     operation control.node_operation;
     node      control.nodes;
     in_flight integer;
+    room      integer;
     batch     text[];
 BEGIN
     PERFORM control._lock_as_leader(term);
@@ -161,12 +163,13 @@ BEGIN
     -- Drain and fill do their best and pass over failures; a deletion must see its moves through.
     SELECT count(*) INTO in_flight FROM control.tasks k
     WHERE k.for_operation AND NOT operation.force AND (k.failures < 3 OR node.scheduling = 'Deleting');
+    room := greatest(0, max_moves - in_flight);
 
     IF node.scheduling = 'Filling' THEN
-        batch := CASE WHEN node.availability = 'Active' THEN control._fill(node, greatest(0, 64 - in_flight)) ELSE '{}' END;
+        batch := CASE WHEN node.availability = 'Active' THEN control._fill(node, room) ELSE '{}' END;
         PERFORM control._count_for_operation(batch);
     ELSE
-        batch := control._next_batch(node.id, operation.last_shard_id, greatest(0, 64 - in_flight));
+        batch := control._next_batch(node.id, operation.last_shard_id, room);
         IF node.scheduling = 'Draining' THEN
             PERFORM control._drain(node.id, batch);
         ELSE
@@ -199,7 +202,7 @@ BEGIN
     PERFORM control._lock();
     UPDATE control.nodes n SET scheduling = 'Deleting' WHERE n.id = node_id AND NOT n.deleted;
     IF FOUND THEN
-        PERFORM control._evacuate(node_id, control._next_batch(node_id, '', NULL));
+        PERFORM control._evacuate(node_id, control._next_batch(node_id, after_shard_id => '', room => NULL));
         PERFORM control.drop_node(node_id);
     END IF;
 END $$;

@@ -9,7 +9,8 @@ DECLARE
     generation bigint;
 BEGIN
     PERFORM control._lock(), control.require_recovered();
-    PERFORM control._insert_tenant(tenant_id, control._shard_count_of(shard_id), 2048, 'Attached', 0, config, coalesce(generation_override, 0));
+    PERFORM control._insert_tenant(tenant_id, control._shard_count_of(shard_id), stripe_size => 2048, placement => 'Attached',
+        secondaries => 0, config => config, generation => coalesce(generation_override, 0));
     PERFORM control._tenant_to_change(tenant_id);
     PERFORM control._shard(shard_id);
     PERFORM control._abort_split(tenant_id, 'a generation was issued by hand');

@@ -3,7 +3,7 @@
 CREATE FUNCTION control.begin_recovery() RETURNS void
 LANGUAGE sql AS $$ SELECT control._lock(); UPDATE control.recovery SET begun = true $$;
 COMMENT ON FUNCTION control.begin_recovery IS
-'Stops upcalls, the leader''s work and deletion until a recovery has run. Call it before restoring any database.';
+'Stops upcalls and deletion, and deposes the leader, until a recovery has run. Call it when any database has been restored.';
 
 CREATE FUNCTION control.skip_recovery() RETURNS void
 LANGUAGE sql AS $$ SELECT control._lock(); UPDATE control.recovery r SET table_oid = r.tableoid $$;
@@ -33,8 +33,7 @@ COMMENT ON FUNCTION control.recover_keeper IS 'A step of recovery: records the n
 CREATE FUNCTION control._latest_shard_count(shard_ids text[], generations bigint[]) RETURNS integer
 LANGUAGE sql IMMUTABLE AS $$
     WITH shard AS (
-        SELECT control._shard_count_of(q.id) AS count, get_byte(decode(rpad(substr(q.id, 34, 2), 2, '0'), 'hex'), 0) AS number,
-            max(q.generation) AS generation
+        SELECT control._shard_count_of(q.id) AS count, control._shard_number_of(q.id) AS number, max(q.generation) AS generation
         FROM unnest(shard_ids, generations) q (id, generation) GROUP BY q.id
     ), judged AS (
         -- A split hands its children an index at the parent's generation. Only a commit takes one further.
@@ -81,7 +80,7 @@ BEGIN
     chosen := ARRAY(
         SELECT k.id FROM control.keepers k WHERE k.id = ANY (known || holders) AND k.scheduling <> 'Decomissioned'
         ORDER BY k.id = ANY (known) DESC, k.id LIMIT greatest(wanted, cardinality(known)));
-    chosen := control._without(chosen || control._choose_keepers(greatest(0, wanted - cardinality(chosen)), beside => chosen), '{}');
+    chosen := control._as_set(chosen || control._choose_keepers(greatest(0, wanted - cardinality(chosen)), beside => chosen));
     IF chosen = '{}' AND wanted > 0 THEN
         RAISE 'no keeper is registered' USING ERRCODE = 'ZH004', HINT = 'Register every keeper first, with control.register_keeper.';
     END IF;
@@ -139,7 +138,8 @@ DECLARE
 BEGIN
     PERFORM control._lock_for_recovery();
     IF account_timeline_id IS NOT NULL OR index_shard_ids <> '{}' THEN
-        PERFORM control._insert_tenant(tenant_id, shard_count, 2048, 'Attached', (account_timeline_id IS NOT NULL)::integer, '{}', 0);
+        PERFORM control._insert_tenant(tenant_id, shard_count, stripe_size => 2048, placement => 'Attached',
+            secondaries => (account_timeline_id IS NOT NULL)::integer, config => '{}', generation => 0);
     END IF;
 
     -- Control may be the newer copy, and know of an account's deletion. The metadata that needs its bytes wins.
@@ -192,11 +192,11 @@ END $$;
 COMMENT ON FUNCTION control.finish_recovery IS
 'The last step of recovery: upcalls are answered again. Deletion stays paused until resume_deletion(''recovery'').';
 
-CREATE FUNCTION control.move_copy(keeper_host text, keeper_port integer) RETURNS void
+CREATE FUNCTION control.readdress_copy(keeper_host text, keeper_port integer) RETURNS void
 LANGUAGE sql AS $$
     SELECT control._lock_for_recovery();
     UPDATE control.keepers SET host = keeper_host, port = keeper_port;
     UPDATE control.nodes SET http_port = 0, https_port = NULL;
 $$;
-COMMENT ON FUNCTION control.move_copy IS
+COMMENT ON FUNCTION control.readdress_copy IS
 'A step of howdah restore: finds all keepers on another server, and forgets where the nodes were. They may be the original''s.';

@@ -155,7 +155,7 @@ func (r *restorer) readdressMetadata(ctx context.Context) error {
 
 func (r *restorer) readdressValueStore(ctx context.Context) error {
 	host, port := r.dir.Postgres().Address()
-	return control.New(r.Control).MoveCopy(ctx, control.MoveCopyParams{KeeperHost: host, KeeperPort: int32(port)})
+	return control.New(r.Control).ReaddressCopy(ctx, control.ReaddressCopyParams{KeeperHost: host, KeeperPort: int32(port)})
 }
 
 func (r *restorer) restoreSecrets(ctx context.Context) error {

@@ -71,7 +71,7 @@ func (c *Controller) contend(ctx context.Context) error {
 		case sqlstate.Is(err, sqlstate.NotLeader) && c.config.StartAsCandidate && !c.started.Load():
 			return fmt.Errorf("take over as leader: %w", err)
 		case sqlstate.Is(err, sqlstate.NotLeader):
-			slog.Warn("another controller leads; standing by")
+			slog.Warn("this controller is not the leader; standing by")
 			c.started.Store(true)
 		case sqlstate.Is(err, sqlstate.Unavailable):
 			reminder.Do(func() { slog.Warn("the control database is unavailable", "error", err) })

@@ -326,7 +326,7 @@ paths:
   /control/v1/tenant/{tenant}/shard_split:
     parameters: *ofTenant
     put:
-      summary: Split a tenant into a multiple of its shards
+      summary: Split a tenant, doubling its shards one or more times
       security: *admin
       requestBody: {content: {application/json: {schema: {required: [new_shard_count], properties: {new_shard_count: *int, new_stripe_size: *maybeInt}}}}}
       responses:

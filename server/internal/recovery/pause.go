@@ -13,6 +13,7 @@ import (
 var ErrLapsed = errors.New("no pause holds, or its time has run out: a backup that relied on it is not consistent")
 
 // Pause holds back deletion, and changes to buckets and chunks, while other tools copy the cluster.
+// If it fails it holds back nothing, since nobody would come to resume.
 func (c Cluster) Pause(ctx context.Context, lease time.Duration) error {
 	const reason = control.ControlPauseReasonOperator
 	if err := c.requireAllS3metas(ctx); err != nil {
@@ -21,31 +22,35 @@ func (c Cluster) Pause(ctx context.Context, lease time.Duration) error {
 	if err := control.New(c.Control).PauseDeletion(ctx, control.PauseDeletionParams{Lease: lease, Reason: reason}); err != nil {
 		return err
 	}
-	return c.PauseOperations(ctx, reason, &lease)
+	err := c.PauseOperations(ctx, reason, &lease)
+	if err != nil {
+		_ = c.resume(context.WithoutCancel(ctx), reason) // What stays paused is left to its lease.
+	}
+	return err
 }
 
-// Resume ends the pause that a recovery left, and that of Pause. It returns ErrLapsed if neither held.
+// Resume ends the pause of Pause, or if there is none the one that a recovery left. It returns
+// ErrLapsed if that did not hold.
 func (c Cluster) Resume(ctx context.Context) error {
 	if err := c.requireAllS3metas(ctx); err != nil {
 		return err
 	}
-	db := control.New(c.Control)
-	hadRecovered, err := db.ResumeDeletion(ctx, control.ControlPauseReasonRecovery)
+	reason, err := control.New(c.Control).PauseToResume(ctx)
 	if err != nil {
 		return err
 	}
-	hasHeld, err := db.ResumeDeletion(ctx, control.ControlPauseReasonOperator)
-	if err != nil {
-		return err
+	return c.resume(ctx, reason)
+}
+
+func (c Cluster) resume(ctx context.Context, reason control.ControlPauseReason) error {
+	hasHeld, err := control.New(c.Control).ResumeDeletion(ctx, reason)
+	if err == nil && reason != control.ControlPauseReasonRecovery { // A recovery has resumed operations itself.
+		err = c.ResumeOperations(ctx, reason)
 	}
-	switch err := c.ResumeOperations(ctx, control.ControlPauseReasonOperator); {
-	case hadRecovered && (err == nil || errors.Is(err, ErrLapsed)):
-		return nil
-	case err == nil && !hasHeld:
+	if err == nil && !hasHeld {
 		return ErrLapsed
-	default:
-		return err
 	}
+	return err
 }
 
 // PauseOperations returns once no operation of rule 17 is under way or half done. None begins until

@@ -38,7 +38,9 @@ SELECT ok(NOT control.awaits_recovery(), 'unless the dump was of a stopped clust
 SELECT control.begin_recovery(), control.skip_recovery();
 SELECT throws_ok(call, 'ZH005', NULL, format('a restored control refuses %s', call)) FROM unnest(ARRAY[
     'SELECT control.re_attach(1)', $$ SELECT control.validate('{}', '{}') $$, 'SELECT control.renew(pg_temp.shard(1), 1)',
-    $$ SELECT control.claim_tasks(1, '{}') $$, $$ SELECT control.resume_deletion('recovery') $$]) call;
+    $$ SELECT control.claim_tasks(1, '{}') $$, $$ SELECT control.resume_deletion('recovery') $$,
+    $$ SELECT control.claim_leadership(1, 'other', '1 h') $$]) call;
+SELECT throws_ok($$ SELECT control.extend_leadership(1, '1 h') $$, 'ZH007', NULL, 'and deposes its leader, whose robots then stop');
 
 SELECT is_empty(format($$ SELECT control.recover_tenant(%L, %1$L, '{%2$s-0002,%2$s-0102}', '{%1$s,%1$s}', '{7,8}', '{}', '{1}', '{%1$s}', '{40}') $$,
     :'one', pg_temp.shard(1)), 'a tenant whose indexes are all there has lost nothing');

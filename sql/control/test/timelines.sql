@@ -40,6 +40,11 @@ SELECT results_eq('SELECT keeper_id, fence FROM control.keeper_chores ORDER BY s
     'a joining keeper is fenced at each shard''s last generation');
 SELECT throws_ok(format($$ SELECT control.change_keepers(%L, %1$L, '{1,3,4}') $$, :'one'), 'ZH003', NULL, 'a pending set cannot be withdrawn');
 SELECT throws_ok(format('SELECT control.split_tenant(%L, 4)', :'one'), 'ZH003', NULL, 'and holds up a split');
+SAVEPOINT joining;
+SELECT control.set_keeper_policy(1, 'Active');
+SELECT control.replace_keeper(2)::text AS counts \gset
+ROLLBACK TO joining;
+SELECT is(:'counts'::text, '(2,1)', 'the replacement of a keeper is not over while a timeline is moving to it');
 SELECT throws_ok(format($$ SELECT control.finish_keeper_change(1, %L, %1$L, '{1,2}') $$, :'one'), 'ZH005', NULL,
     'generations from before it cannot make it final');
 SELECT pg_temp.run_tasks(), control.plan_keeper_change(1, :'one', :'one'), pg_temp.calls(), pg_temp.run_tasks();
