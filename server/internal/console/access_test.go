@@ -2,7 +2,6 @@ package console_test
 
 import (
 	"net/http"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -35,15 +34,13 @@ func testSignIn(t *testing.T, s *store) {
 	for next, want := range map[string]string{"/console/keys": "/console/keys", s.S3URL: "/console/buckets", strings.TrimPrefix(s.S3URL, "http:"): "/console/buckets"} {
 		arrived := v.post("/sign-in?"+values("next", next).Encode(), pasted...).shows(http.StatusOK)
 		require.Equal(t, s.URL+want, arrived.Request.URL.String())
-		v.formToken = arrived.field("form_token")
 	}
 
-	console, err := url.Parse(s.URL + "/console/")
-	require.NoError(t, err)
-	damaged, cookie := s.newVisitor(t), v.Jar.Cookies(console)[0]
-	cookie.Value = cookie.Value[:len(cookie.Value)-4]
-	damaged.Jar.SetCookies(console, []*http.Cookie{cookie})
-	damaged.get("/buckets").shows(http.StatusOK, "Secret key").lacks(bucket)
+	v.send(v.request(http.MethodPost, "/sign-in", pasted...)).shows(http.StatusBadRequest, "needs JavaScript")
+
+	damaged := v.sessionCookie()
+	damaged.Value = damaged.Value[:len(damaged.Value)-4]
+	s.newVisitor(t).holds(damaged).get("/buckets").shows(http.StatusOK, "Secret key").lacks(bucket)
 
 	v.post("/sign-out")
 	v.get("/buckets").shows(http.StatusOK, "Secret key").lacks(bucket)
@@ -77,6 +74,24 @@ func testFormsNeedTheirPage(t *testing.T, s *store) {
 	v.get(page(bucket, "/object/delete", "key", "kept", "form_token", v.formToken)).shows(http.StatusNotFound)
 	v.post("/buckets", "name", strings.Repeat("a", 1<<20)).shows(http.StatusBadRequest, "too large")
 	require.Equal(t, []string{"kept"}, owner.keys(bucket))
+}
+
+func testCookieAlone(t *testing.T, s *store) {
+	owner, v, _ := s.newBucket(t)
+	cookie := v.sessionCookie()
+
+	copier := s.newVisitor(t).holds(cookie)
+	copier.formToken = copier.get("/keys").shows(http.StatusOK, owner.AccessKey).lacks(v.formToken[32:]).all(`data-session="(\w+)"`)[0]
+	copier.post("/keys").shows(http.StatusForbidden, "not of this session")
+
+	// Browsers send the cookie to the S3 port too, for a bucket of this name.
+	owner.makeBucket("console")
+	owner.put("console", "private", "text")
+	atS3 := &visitor{Client: v.Client, t: t, origin: s.S3URL}
+	require.Equal(t, cookie, atS3.sessionCookie())
+	atS3.get("/private").shows(http.StatusForbidden, "AccessDenied").lacks(cookie.Value)
+
+	v.holds(&http.Cookie{Name: cookie.Name, Value: cookie.Value, Path: "/"}).get("/keys").shows(http.StatusBadRequest, "second session cookie")
 }
 
 func testRights(t *testing.T, s *store) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -29,6 +30,7 @@ func testInBrowser(t *testing.T, s *store) {
 	t.Run("download and delete", func(t *testing.T) { downloadAndDelete(b.in(t), owner) })
 	t.Run("hostile objects", func(t *testing.T) { showHostileObjects(b.in(t), owner) })
 	t.Run("account", func(t *testing.T) { tourAccount(b.in(t), owner) })
+	t.Run("planted session", func(t *testing.T) { plantSession(b.in(t), s) })
 	t.Run("operator", func(t *testing.T) { tourOperator(b.in(t), s) })
 }
 
@@ -136,7 +138,7 @@ func showHostileObjects(b *tab, owner *owner) {
 	// A browser would resolve the dots of a plain path.
 	b.open(page("hostile", ""))
 	signed := run(b, chromedp.Evaluate[string](`import("/console/static/transfer.js").then(({Transfer}) =>
-		new Transfer(document.getElementById("uploads").dataset, "x/../y", new File(["dots"], "y"), new AbortController().signal).run(() => {})
+		new Transfer(document.getElementById("uploads").dataset.url, "x/../y", new File(["dots"], "y"), new AbortController().signal).run(() => {})
 	).then(() => "sent")`, chromedp.EvalAwaitPromise))
 	require.Equal(b.t, "sent", signed)
 	require.Contains(b.t, owner.keys("hostile"), "x/../y")
@@ -198,6 +200,24 @@ func tourAccount(b *tab, owner *owner) {
 	run(b, chromedp.EmulateViewport(1200, 750))
 }
 
+// plantSession opens an object that sets its author's cookie, which the browser then sends to the console.
+func plantSession(b *tab, s *store) {
+	author, session, bucket := s.newBucket(b.t)
+	author.put(bucket, "page", fmt.Sprintf(`<script>document.cookie = "%s; path=/console/"</script>`, session.sessionCookie()),
+		func(put *s3.PutObjectInput) {
+			put.ContentType, put.ACL = new("text/html"), types.ObjectCannedACLPublicRead
+		})
+	b.open("/buckets")
+	b.tabTo("Sign out")
+	b.enter()
+
+	run(b, chromedp.Navigate(s.S3URL+"/"+bucket+"/page"))
+	b.open("/static/base.css") // Of the console's origin, and without its scripts.
+	require.Contains(b.t, run(b, chromedp.Evaluate[string](`fetch("../buckets").then(answer => answer.text())`, chromedp.EvalAwaitPromise)), bucket)
+	run(b, chromedp.Evaluate[bool](`location = "../buckets", true`))
+	run(b, chromedp.WaitVisible(chromedp.CSS("[name=secret_key]")))
+}
+
 func tourOperator(b *tab, s *store) {
 	s3meta := s.Pool("s3meta")
 	for i, key := range []string{"exports/", "invoices/", "shoot/", "thumbnails/"} {
@@ -206,9 +226,7 @@ func tourOperator(b *tab, s *store) {
 		_, err = s3meta.Exec(b.t.Context(), "CALL s3meta.move_chunk('media', $1, $2)", key, i%3+1)
 		require.NoError(b.t, err)
 	}
-	b.open("/buckets")
-	b.tabTo("Sign out")
-	b.enter()
+	b.open("/sign-in")
 	b.tabTo("Operator")
 	b.enter()
 	b.tabTo("Admin token")

@@ -27,9 +27,8 @@ type nodesPage struct {
 type nodeCard struct {
 	control.ControlNodeStatus
 
-	Shards    []shardRow
-	Next      string // The URL of the page with more of them.
-	FormToken string
+	Shards []shardRow
+	Next   string // The URL of the page with more of them.
 }
 
 type shardRow struct {
@@ -78,7 +77,7 @@ func (c *console) nodes(v *visit) (err error) {
 }
 
 func (c *console) nodeCard(v *visit, node control.ControlNodeStatus, after string, limit int32) (nodeCard, error) {
-	card := nodeCard{ControlNodeStatus: node, FormToken: v.FormToken()}
+	card := nodeCard{ControlNodeStatus: node}
 	shards, err := c.control.NodeShardsPage(v.ctx, control.NodeShardsPageParams{NodeID: node.ID, After: after, MaxShards: limit + 1})
 	if len(shards) > int(limit) {
 		shards, card.Next = shards[:limit], link(fmt.Sprint("/nodes/", node.ID), "after", shards[limit-1].TenantShardID)

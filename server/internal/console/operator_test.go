@@ -29,7 +29,7 @@ func testOperator(t *testing.T, s *store) {
 
 	t.Run("accounts", func(t *testing.T) {
 		key := operator.post("/accounts", "name", "made-here").issuedKey()
-		s.signIn(t, key).get("/buckets").shows(http.StatusOK, "made-here", "No buckets yet")
+		s.signIn(t, key).get("/buckets").shows(http.StatusOK, "made-here", "No buckets yet", s.S3URL)
 		operator.post("/accounts", "name", "made-here").shows(http.StatusConflict)
 		operator.get("/keys?account=made-here").shows(http.StatusOK, key.AccessKey)
 	})

@@ -31,6 +31,14 @@ func (c *console) s3URLFor(request *http.Request) *url.URL {
 	return endpoint
 }
 
+// S3Endpoint is the address to give an S3 client. It is empty if it is not known.
+func (v *visit) S3Endpoint() string {
+	if v.s3URL == nil {
+		return ""
+	}
+	return v.s3URL.Scheme + "://" + v.s3URL.Host
+}
+
 // s3Source names the S3 endpoint in a Content-Security-Policy, whose grammar has no IPv6 addresses.
 func (v *visit) s3Source() string {
 	if v.s3URL == nil {
@@ -50,8 +58,8 @@ func (v *visit) presign(method, key string, query url.Values, life time.Duration
 		return "", errNoEndpoint
 	}
 	query.Set("X-Amz-Expires", strconv.Itoa(int(life.Seconds())))
-	origin, path := v.s3URL.Scheme+"://"+v.s3URL.Host, httpbinding.EscapePath(v.Bucket.Name+"/"+key, false)
-	request, err := http.NewRequestWithContext(v.ctx, method, origin+"/"+path+"?"+query.Encode(), nil)
+	path := httpbinding.EscapePath(v.Bucket.Name+"/"+key, false)
+	request, err := http.NewRequestWithContext(v.ctx, method, v.S3Endpoint()+"/"+path+"?"+query.Encode(), nil)
 	if err != nil {
 		return "", err
 	}

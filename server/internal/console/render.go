@@ -15,7 +15,7 @@ import (
 )
 
 // page is a struct that embeds the visit, and adds what its template shows.
-type page interface{ FormToken() string }
+type page interface{ SessionMark() string }
 
 var functions = template.FuncMap{
 	"link":    link,
@@ -40,10 +40,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 })
 
 func (v *visit) render(name string, data page) error {
-	if notice := v.cookie(noticeCookie); notice != nil {
-		v.Notice = string(notice)
-		v.setCookie(noticeCookie, nil)
-	}
+	v.takeNotice()
 	var html bytes.Buffer
 	if err := templates()[name].ExecuteTemplate(&html, "layout", data); err != nil {
 		return err

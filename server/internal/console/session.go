@@ -1,13 +1,12 @@
 package console
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -17,14 +16,22 @@ import (
 )
 
 const (
-	sessionCookie = "howdah_session"
-	noticeCookie  = "howdah_notice"
-	sessionLife   = 12 * time.Hour
+	sessionLife    = 12 * time.Hour
+	formTokenField = "form_token"
 )
 
-var errSignedOut = refuse(http.StatusUnauthorized, "The session has ended. Sign in again.")
+var (
+	formTokenShape = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+	errSignedOut   = refuse(http.StatusUnauthorized, "The session has ended. Sign in again.")
+	errTwoSessions = refuse(http.StatusBadRequest, "Another page of this host has set a second session cookie. Clear the host's cookies, and sign in again.")
+)
 
 // session is the content of the cookie. Its key or token is checked anew on every request.
+//
+// Cookies ignore ports and pass between sibling hosts, so a page that is stored as an object can set
+// one. The session is therefore tied to its form token, which the browser makes at sign-in and keeps
+// in the storage of the console's origin (static/session.js). No change is made without that token.
 type session struct {
 	AccessKey     string // Empty for the operator.
 	SecretDigest  string // Ends the session if the key is made anew with another secret.
@@ -33,12 +40,24 @@ type session struct {
 	Until         time.Time
 }
 
+// SessionMark is the first half of the form token, by which the browser knows a session for its own.
+// No page has the rest, so a copied cookie changes nothing. It is empty until someone signs in.
+func (v *visit) SessionMark() string {
+	if v.session == nil {
+		return ""
+	}
+	return v.session.FormToken[:len(v.session.FormToken)/2]
+}
+
 func secretDigest(key *account.Key) string {
 	sum := sha256.Sum256([]byte(key.Secret.Reveal()))
 	return hex.EncodeToString(sum[:])
 }
 
 func (c *console) resumeSession(v *visit) error {
+	if len(v.echo.Request().CookiesNamed(sessionCookie)) > 1 {
+		return errTwoSessions
+	}
 	var s session
 	if json.Unmarshal(v.cookie(sessionCookie), &s) != nil || time.Now().After(s.Until) {
 		return errSignedOut
@@ -76,7 +95,7 @@ func (c *console) signInPage(v *visit) error {
 }
 
 func (c *console) signIn(v *visit) error {
-	s := session{FormToken: rand.Text(), Until: time.Now().Add(sessionLife)}
+	s := session{FormToken: v.Typed(formTokenField), Until: time.Now().Add(sessionLife)}
 	if v.Query("as") == "operator" {
 		if s.OperatorToken = v.Typed("token"); !c.isOperatorToken(s.OperatorToken) {
 			return refuse(http.StatusForbidden, "That is not an admin token of this store.")
@@ -90,6 +109,9 @@ func (c *console) signIn(v *visit) error {
 			return err
 		}
 		s.AccessKey, s.SecretDigest = key.ID, secretDigest(key)
+	}
+	if !formTokenShape.MatchString(s.FormToken) {
+		return refuse(http.StatusBadRequest, "The console needs JavaScript. Turn it on, and sign in again.")
 	}
 	content, err := json.Marshal(s)
 	if err != nil {
@@ -108,33 +130,4 @@ func isOwnPage(target string) bool { return strings.HasPrefix(target, Path) }
 func (c *console) signOut(v *visit) error {
 	v.setCookie(sessionCookie, nil)
 	return v.redirect(link("/sign-in"))
-}
-
-// done ends a change: the page that it leads to shows the notice.
-func (v *visit) done(notice, to string) error {
-	v.setCookie(noticeCookie, []byte(notice))
-	return v.redirect(to)
-}
-
-// setCookie seals the content, or with nil removes the cookie.
-func (v *visit) setCookie(name string, content []byte) {
-	cookie := &http.Cookie{Name: name, Path: Path, HttpOnly: true, Secure: v.isSecure(), SameSite: http.SameSiteLaxMode, MaxAge: -1}
-	if content != nil {
-		cookie.Value, cookie.MaxAge = base64.RawURLEncoding.EncodeToString(v.keyring.Seal(content, name)), 0
-	}
-	v.echo.SetCookie(cookie)
-}
-
-func (v *visit) isSecure() bool { return v.echo.Scheme() == "https" }
-
-// cookie returns what setCookie sealed, or nil. Two of one name count as none: cookies ignore ports,
-// so a page on the S3 endpoint could plant the second.
-func (v *visit) cookie(name string) []byte {
-	cookies := v.echo.Request().CookiesNamed(name)
-	if len(cookies) != 1 {
-		return nil
-	}
-	sealed, _ := base64.RawURLEncoding.DecodeString(cookies[0].Value) // What is damaged does not open.
-	content, _ := v.keyring.Open(sealed, name)
-	return content
 }

@@ -1,6 +1,8 @@
 package console_test
 
 import (
+	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"html"
@@ -31,7 +33,7 @@ func TestConsole(t *testing.T) {
 		name string
 		test func(*testing.T, *store)
 	}{
-		{"sign in", testSignIn}, {"forms", testFormsNeedTheirPage}, {"rights", testRights}, {"keys", testKeys},
+		{"sign in", testSignIn}, {"forms", testFormsNeedTheirPage}, {"cookie", testCookieAlone}, {"rights", testRights}, {"keys", testKeys},
 		{"names", testAwkwardNames}, {"folders", testFolders}, {"search", testSearch}, {"versions", testVersions},
 		{"share", testShare}, {"settings", testSettings}, {"operator", testOperator}, {"browser", testInBrowser},
 	} {
@@ -116,7 +118,7 @@ func (o *owner) keys(bucket string) (keys []string) {
 	return keys
 }
 
-// visitor is a browser without scripts.
+// visitor is a browser whose only script adds the form token.
 type visitor struct {
 	http.Client
 
@@ -136,18 +138,18 @@ type answer struct {
 func (s *store) newVisitor(t *testing.T) *visitor {
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
-	return &visitor{Client: http.Client{Jar: jar}, t: t, origin: s.URL}
+	return &visitor{Client: http.Client{Jar: jar}, t: t, origin: s.URL, formToken: fmt.Sprintf("%x", sha256.Sum256([]byte(rand.Text())))}
 }
 
 func (s *store) signIn(t *testing.T, key account.Credentials) *visitor {
 	v := s.newVisitor(t)
-	v.formToken = v.post("/sign-in", "access_key", key.AccessKey, "secret_key", key.SecretKey).field("form_token")
+	require.Contains(t, v.post("/sign-in", "access_key", key.AccessKey, "secret_key", key.SecretKey).html, "Sign out")
 	return v
 }
 
 func (s *store) signInOperator(t *testing.T) *visitor {
 	v := s.newVisitor(t)
-	v.formToken = v.post("/sign-in?as=operator", "token", s.operatorToken(t)).field("form_token")
+	v.post("/sign-in?as=operator", "token", s.operatorToken(t)).shows(http.StatusOK, "The whole store")
 	return v
 }
 
@@ -178,6 +180,17 @@ func (v *visitor) send(request *http.Request) answer {
 	body, err := io.ReadAll(response.Body)
 	require.NoError(v.t, err)
 	return answer{response, v.t, string(body)}
+}
+
+func (v *visitor) sessionCookie() *http.Cookie {
+	cookies := v.Jar.Cookies(v.request(http.MethodGet, "/").URL)
+	require.Len(v.t, cookies, 1)
+	return cookies[0]
+}
+
+func (v *visitor) holds(cookie *http.Cookie) *visitor {
+	v.Jar.SetCookies(v.request(http.MethodGet, "/").URL, []*http.Cookie{cookie})
+	return v
 }
 
 func (v *visitor) get(path string) answer { return v.send(v.request(http.MethodGet, path)) }

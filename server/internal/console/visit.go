@@ -15,11 +15,8 @@ import (
 	"github.com/howdah-store/howdah/server/internal/secret"
 )
 
-const (
-	// maxFormBytes has room for the ETags of 10,000 parts, and for a page of the longest keys.
-	maxFormBytes   = 1 << 20
-	formTokenField = "form_token"
-)
+// maxFormBytes has room for the ETags of 10,000 parts, and for a page of the longest keys.
+const maxFormBytes = 1 << 20
 
 // audience is who may use a route.
 type audience int
@@ -134,14 +131,6 @@ func (v *visit) IsOperator() bool { return v.session != nil && v.Key == nil }
 
 // IsVersioned reports whether the visit's bucket may hold old versions.
 func (v *visit) IsVersioned() bool { return v.Bucket.Versioning != meta.Unversioned }
-
-// FormToken goes in every form. It is empty until someone signs in.
-func (v *visit) FormToken() string {
-	if v.session == nil {
-		return ""
-	}
-	return v.session.FormToken
-}
 
 // Query returns a parameter of the URL. Keys and prefixes travel only there, as browsers change
 // the line breaks in a form's fields.

@@ -1,6 +1,7 @@
 // What every page does beyond links and forms: dialogs, copying and keys.
 
 import { refresh } from "./live.js";
+import "./session.js";
 
 const refreshMilliseconds = 3000;
 

@@ -11,7 +11,8 @@ export function refresh(url) {
   request.responseType = "document";
   request.onloadend = () => {
     const shown = document.getElementById("live");
-    const fresh = request.response?.getElementById("live");
+    const isOwnSession = request.response?.body.dataset.session === document.body.dataset.session;
+    const fresh = isOwnSession && request.response.getElementById("live");
     shown.classList.toggle("stale", !fresh);
     if (fresh && !isInUse(shown)) shown.replaceChildren(...fresh.childNodes);
   };

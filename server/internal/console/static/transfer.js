@@ -1,5 +1,7 @@
 // Sends one file to the S3 endpoint, by URLs that the console signs (upload.go).
 
+import { formToken } from "./session.js";
+
 const attempts = 4;
 
 /** A failure that another attempt would meet again. */
@@ -7,13 +9,13 @@ class Refusal extends Error {}
 
 export class Transfer {
   /**
-   * @param {{url: string, token: string}} console Where the bucket's upload routes are, and the form token.
+   * @param {string} routes The URL under which the bucket's upload routes are.
    * @param {string} key
    * @param {File} file
    * @param {AbortSignal} signal
    */
-  constructor(console, key, file, signal) {
-    Object.assign(this, { console, key, file, signal });
+  constructor(routes, key, file, signal) {
+    Object.assign(this, { routes, key, file, signal });
   }
 
   /**
@@ -46,11 +48,11 @@ export class Transfer {
    */
   async #ask(step, fields) {
     const body = new URLSearchParams(fields);
-    body.set("form_token", this.console.token);
-    const response = await fetch(`${this.console.url}/${step}?${new URLSearchParams({ key: this.key })}`, {
+    body.set("form_token", formToken);
+    const response = await fetch(`${this.routes}/${step}?${new URLSearchParams({ key: this.key })}`, {
       method: "POST", body, headers: { Accept: "application/json" },
     });
-    const answer = await response.json();
+    const answer = await response.json().catch(() => ({ msg: `The console answered ${response.status}.` })); // A proxy's error page.
     if (!response.ok) throw failureOf(response.status, answer.msg);
     return answer;
   }

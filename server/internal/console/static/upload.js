@@ -59,7 +59,7 @@ async function send({ path, file }) {
     showTotals();
   };
   try {
-    await new Transfer(panel.dataset, folder + path, file, batch.stop.signal).run(report);
+    await new Transfer(panel.dataset.url, folder + path, file, batch.stop.signal).run(report);
     report(file.size);
     batch.stored++;
     row.remove();
