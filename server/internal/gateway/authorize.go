@@ -96,7 +96,7 @@ func (g *Gateway) authorizeKey(r *request, action, key, versionID string) error 
 // authorizeObject checks an action on a stored version. If there is none, the question is whether
 // the caller may learn that, as it could by listing.
 func (g *Gateway) authorizeObject(r *request, action string, bucket *meta.Bucket, key string, object *objects.Object) error {
-	if r.copies() {
+	if r.operation.copies {
 		if err := r.checkExpectedOwner("x-amz-source-expected-bucket-owner", bucket); err != nil {
 			return err
 		}

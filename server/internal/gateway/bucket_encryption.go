@@ -84,13 +84,7 @@ func (g *Gateway) putBucketEncryption(r *request) error {
 		return err
 	}
 	settings.Bucket, settings.BucketID = r.bucket.Name, r.bucket.ID
-	err = g.cluster.Configure(r.Context(), r.bucket, func(q *s3meta.Queries) error {
-		return q.SetBucketEncryption(r.Context(), settings)
-	})
-	if err != nil {
-		return err
-	}
-	return r.writeStatus(http.StatusOK)
+	return g.answerChange(r, http.StatusOK, r.bucket.S3meta().SetBucketEncryption(r.Context(), settings))
 }
 
 func (rule encryptionRule) settings() (settings s3meta.SetBucketEncryptionParams, err error) {
@@ -119,11 +113,7 @@ func (rule encryptionRule) settings() (settings s3meta.SetBucketEncryptionParams
 }
 
 func (g *Gateway) deleteBucketEncryption(r *request) error {
-	err := g.cluster.Configure(r.Context(), r.bucket, func(q *s3meta.Queries) error {
-		return q.DeleteBucketEncryption(r.Context(), s3meta.DeleteBucketEncryptionParams{Bucket: r.bucket.Name, BucketID: r.bucket.ID})
-	})
-	if err != nil {
-		return err
-	}
-	return r.writeStatus(http.StatusNoContent)
+	return g.answerChange(r, http.StatusNoContent, r.bucket.S3meta().DeleteBucketEncryption(r.Context(), s3meta.DeleteBucketEncryptionParams{
+		Bucket: r.bucket.Name, BucketID: r.bucket.ID,
+	}))
 }

@@ -144,19 +144,13 @@ func signatureFact(claim *signature.Claim, key string) string {
 		return "REST-QUERY-STRING"
 	case key == "s3:authtype":
 		return "REST-HEADER"
-	case key == "s3:signatureversion" && claim.Version == signature.V2:
-		return "AWS"
 	case key == "s3:signatureversion":
-		return "AWS4-HMAC-SHA256"
+		return string(claim.Version)
 	case key == "s3:signatureage":
 		// SigV2 does not say when a URL was signed. Its age comes out as centuries, past any limit.
 		return strconv.FormatInt(time.Since(claim.SignedAt).Milliseconds(), 10)
 	}
 	return ""
-}
-
-func (r *request) copies() bool {
-	return r.Method == http.MethodPut && r.Header.Get("X-Amz-Copy-Source") != ""
 }
 
 // headerFact reads each header as the handlers do, so that no spelling means one thing to a policy
@@ -165,7 +159,7 @@ func (r *request) headerFact(key string) string {
 	name, isS3 := strings.CutPrefix(key, "s3:")
 	switch {
 	case name == "x-amz-copy-source":
-		if bucket, key, _, err := parseCopySource(r.Header.Get(name)); err == nil && r.copies() {
+		if bucket, key, _, err := parseCopySource(r.Header.Get(name)); err == nil && r.operation.copies {
 			return bucket + "/" + key
 		}
 	case name == "x-amz-content-sha256" && r.claim != nil && r.claim.Presigned:
