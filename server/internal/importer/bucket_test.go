@@ -33,10 +33,10 @@ func testEveryBucket(f *fixture) {
 		"nothing in the folder": {"s3://second/i"},
 		"SignatureDoesNotMatch": {"s3://first", "--from-secret-key", "wrong"},
 		"cannot be reached":     {"s3://first", "--from-endpoint", "http://" + howdahtest.Address(f)},
-		"inside the source":     {"s3://first", "s3://first/again", "--from-endpoint", f.up.S3URL},
 	} {
-		f.refuses(complaint, arguments...)
+		f.refuses(1, complaint, arguments...)
 	}
+	f.refuses(2, "inside the source", "s3://first", "s3://first/again", "--from-endpoint", f.up.S3URL)
 }
 
 func testObjects(f *fixture) {

@@ -54,11 +54,11 @@ func testDirectory(f *fixture) {
 	}
 }
 
-func (f *fixture) refuses(complaint string, arguments ...string) {
+func (f *fixture) refuses(status int, complaint string, arguments ...string) {
 	f.Helper()
 	result := howdahtest.Try(f, f.arguments(arguments...)...)
 	require.Contains(f, result.Stderr, complaint)
-	require.Equal(f, howdahtest.Result{Stderr: result.Stderr, Status: 1}, result)
+	require.Equal(f, howdahtest.Result{Stderr: result.Stderr, Status: status}, result)
 }
 
 func testUsage(f *fixture) {
@@ -74,10 +74,10 @@ func testUsage(f *fixture) {
 		"--from-endpoint must be like": {"s3://bucket", "--from-endpoint", strings.TrimPrefix(f.up.S3URL, "http://")},
 		"go together":                  {"s3://bucket", "--from-endpoint", f.up.S3URL, "--from-access-key", "KEY"},
 		"takes no target":              {"s3://", "s3://bucket", "--from-endpoint", f.up.S3URL},
-		"InvalidBucketName":            {dir, "s3://Bad_Name"},
-		"InvalidAccessKeyId":           {dir, "s3://bucket", "--access-key", "NOSUCHKEY", "--secret-key", "secret"},
 		"--parallel must be":           {dir, "s3://bucket", "--parallel", "0"},
 	} {
-		f.refuses(complaint, arguments...)
+		f.refuses(2, complaint, arguments...)
 	}
+	f.refuses(1, "InvalidBucketName", dir, "s3://Bad_Name")
+	f.refuses(1, "InvalidAccessKeyId", dir, "s3://bucket", "--access-key", "NOSUCHKEY", "--secret-key", "secret")
 }

@@ -12,6 +12,8 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/smithy-go"
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/howdah-store/howdah/server/internal/protocol"
 )
 
 const (
@@ -24,6 +26,11 @@ var (
 	errNotAFile = errors.New("it is a link or a special file")
 	errMismatch = errors.New("its bytes do not match its checksum: it is damaged or being written, or the source needs --ignore-etags")
 )
+
+// misuse is an error in the arguments, which the command tells apart by its exit status.
+func misuse(format string, arguments ...any) error {
+	return protocol.Errorf(http.StatusBadRequest, format, arguments...)
+}
 
 func retry(ctx context.Context, attempt func() error) error {
 	pauses := backoff.NewExponentialBackOff()

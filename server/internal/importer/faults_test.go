@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -153,6 +154,25 @@ func testLostAnswers(f *fixture) {
 	})
 	f.imports(importer.Counts{Unchanged: 3}, "s3://lost", "--endpoint", forgetful)
 	require.Equal(f, source.contents(), f.target("lost").contents())
+}
+
+// testQuirkyServer copies from a server that behaves as SeaweedFS 4.18 does.
+func testQuirkyServer(f *fixture) {
+	source := f.newSource("quirky").keepVersions()
+	source.putParts("key", 5*mib, 9)
+	current := *source.put("key", "new").ETag
+	quirky := f.proxy(f.minio.Endpoint, func(answer *http.Response) error {
+		request := answer.Request
+		if wanted := request.Header.Get("If-Match"); wanted != "" && wanted != current {
+			answer.StatusCode = http.StatusPreconditionFailed
+		}
+		if request.Method == http.MethodHead && request.URL.Query().Has("partNumber") {
+			answer.Header.Set("Content-Length", strconv.Itoa(5*mib+9))
+		}
+		return nil
+	})
+	f.imports(importer.Counts{Copied: 2, Bytes: 5*mib + 12}, "s3://quirky", "--from-endpoint", quirky)
+	require.Equal(f, source.contents(), f.target("quirky").contents())
 }
 
 // testPlainServer copies from a server without versions, tags, part numbers or MD5s.

@@ -62,7 +62,7 @@ type job struct {
 func Run(ctx context.Context, config Config, progress Progress) (Report, error) {
 	tally := newTally(config.DryRun)
 	if config.Parallel < 1 || config.Parallel > maxParallel {
-		return tally.report(), fmt.Errorf("--parallel must be from 1 to %d", maxParallel)
+		return tally.report(), misuse("--parallel must be from 1 to %d", maxParallel)
 	}
 	routes, err := findRoutes(ctx, config)
 	if err != nil {

@@ -1,8 +1,10 @@
 package importer
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 )
@@ -99,6 +101,9 @@ func (t *tally) list(problems *[]Problem, outcome, key string, reason error) {
 }
 
 func (t *tally) report() Report {
+	for _, problems := range [][]Problem{t.sum.Failures, t.sum.Skips} {
+		slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Or(cmp.Compare(a.Bucket, b.Bucket), cmp.Compare(a.Key, b.Key)) })
+	}
 	t.sum.Seconds = time.Since(t.started).Seconds()
 	return t.sum
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"regexp"
 	"strings"
@@ -40,11 +39,11 @@ func (e SourceEndpoint) connect(ctx context.Context, flagPrefix string) (*s3.Cli
 	endpoint := strings.TrimRight(strings.TrimSpace(e.Endpoint), "/")
 	parsed, err := url.Parse(endpoint)
 	if endpoint != "" && (err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || parsed.User != nil) {
-		return nil, fmt.Errorf("%sendpoint must be like http://HOST:PORT or https://HOST", flagPrefix)
+		return nil, misuse("%sendpoint must be like http://HOST:PORT or https://HOST", flagPrefix)
 	}
 	accessKey, secretKey := strings.TrimSpace(e.AccessKey), strings.TrimSpace(e.SecretKey.Reveal())
 	if (accessKey == "") != (secretKey == "") {
-		return nil, fmt.Errorf("%[1]saccess-key and %[1]ssecret-key go together", flagPrefix)
+		return nil, misuse("%[1]saccess-key and %[1]ssecret-key go together", flagPrefix)
 	}
 	client, err := remote.NewS3Client(ctx, remote.Config{Endpoint: endpoint, Region: e.Region, Timeout: maxSilence})
 	if err != nil || accessKey == "" {
@@ -86,7 +85,7 @@ type route struct {
 func findRoutes(ctx context.Context, config Config) ([]route, error) {
 	to, isS3 := parseLocation(cmp.Or(config.Target, "s3://"))
 	if !isS3 {
-		return nil, fmt.Errorf("the target must be like s3://BUCKET or s3://BUCKET/FOLDER, not %q", config.Target)
+		return nil, misuse("the target must be like s3://BUCKET or s3://BUCKET/FOLDER, not %q", config.Target)
 	}
 	howdah, err := SourceEndpoint{Endpoint: config.To.Endpoint, AccessKey: config.To.AccessKey, SecretKey: config.To.SecretKey}.connect(ctx, "--")
 	if err != nil {
@@ -97,9 +96,9 @@ func findRoutes(ctx context.Context, config Config) ([]route, error) {
 	case isS3:
 		return findBuckets(ctx, config, from, howdah, to)
 	case strings.Contains(config.Source, "://"):
-		return nil, errors.New("the source must be a directory or like s3://BUCKET; its server goes in --from-endpoint")
+		return nil, misuse("the source must be a directory or like s3://BUCKET; its server goes in --from-endpoint")
 	case to.bucket == "":
-		return nil, errors.New("a directory needs a target, such as s3://BUCKET")
+		return nil, misuse("a directory needs a target, such as s3://BUCKET")
 	}
 	dir, err := openDirectory(config.Source)
 	return []route{{dir, &target{client: howdah, location: to}}}, err
@@ -113,7 +112,7 @@ func findBuckets(ctx context.Context, config Config, from location, howdah *s3.C
 	origins := []location{from}
 	if from.bucket == "" {
 		if to.bucket != "" {
-			return nil, errors.New("s3:// copies every bucket under its own name, and takes no target")
+			return nil, misuse("s3:// copies every bucket under its own name, and takes no target")
 		}
 		if origins, err = allBuckets(ctx, client); err != nil {
 			return nil, err
@@ -124,7 +123,7 @@ func findBuckets(ctx context.Context, config Config, from location, howdah *s3.C
 	for _, origin := range origins {
 		destination := cmp.Or(to, origin)
 		if isOneServer && destination.bucket == origin.bucket && strings.HasPrefix(destination.prefix, origin.prefix) {
-			return nil, fmt.Errorf("%s is inside the source, on the same server: check --from-endpoint", destination)
+			return nil, misuse("%s is inside the source, on the same server: check --from-endpoint", destination)
 		}
 		routes = append(routes, route{newBucketSource(client, origin, config), &target{client: howdah, location: destination}})
 	}

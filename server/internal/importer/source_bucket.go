@@ -211,23 +211,43 @@ func (b *bucketSource) layout(ctx context.Context, o *object) (*layout, error) {
 	if count, err := strconv.Atoi(match[1]); err == nil && count > 1 {
 		sizes = make([]int64, count)
 		for i := range sizes {
-			part, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{
-				Bucket: &b.bucket, Key: &o.Key, VersionId: s3list.Optional(o.VersionID), PartNumber: new(int32(i + 1)),
-			})
+			size, err := b.partSize(ctx, o, int32(i+1))
 			if err != nil && mayPass(err) && !isUnsupported(err) {
 				return nil, at(theSource, err)
 			}
-			if err != nil || aws.ToInt64(part.ContentLength) == o.Size {
+			if err != nil || size == o.Size {
 				return nil, nil //nolint:nilerr // The server does not tell where parts end.
 			}
-			sizes[i] = aws.ToInt64(part.ContentLength)
+			sizes[i] = size
 		}
 	}
 	return layoutOf(o, sizes), nil
 }
 
+// partSize is the whole object's size if the server ignores part numbers.
+func (b *bucketSource) partSize(ctx context.Context, o *object, number int32) (int64, error) {
+	versionID := s3list.Optional(o.VersionID)
+	head, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.bucket, Key: &o.Key, VersionId: versionID, PartNumber: &number})
+	if err != nil {
+		return 0, err
+	}
+	if size := aws.ToInt64(head.ContentLength); size != o.Size {
+		return size, nil
+	}
+	// SeaweedFS heeds the number only in a GET.
+	part, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.bucket, Key: &o.Key, VersionId: versionID, PartNumber: &number})
+	if err != nil {
+		return 0, err
+	}
+	return aws.ToInt64(part.ContentLength), part.Body.Close()
+}
+
 func (b *bucketSource) read(ctx context.Context, o *object, part span) (io.ReadCloser, error) {
-	input := &s3.GetObjectInput{Bucket: &b.bucket, Key: &o.Key, VersionId: s3list.Optional(o.VersionID), IfMatch: new(`"` + o.ETag + `"`)}
+	input := &s3.GetObjectInput{Bucket: &b.bucket, Key: &o.Key, VersionId: s3list.Optional(o.VersionID)}
+	// An id names the bytes by itself, and SeaweedFS would test the condition on the current version.
+	if o.VersionID == "" {
+		input.IfMatch = new(`"` + o.ETag + `"`)
+	}
 	if part.size != o.Size {
 		input.Range = new(fmt.Sprintf("bytes=%d-%d", part.start, part.start+part.size-1))
 	}

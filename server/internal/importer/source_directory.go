@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -25,11 +24,11 @@ func openDirectory(path string) (directory, error) {
 		_, err = os.ReadDir(path)
 	}
 	if err != nil {
-		return "", fmt.Errorf("the source is no directory that can be read: %w", err)
+		return "", misuse("the source is no directory that can be read: %v", err)
 	}
 	for _, drive := range []string{path, filepath.Join(path, "..")} {
 		if _, err := os.Stat(filepath.Join(drive, ".minio.sys")); err == nil {
-			return "", fmt.Errorf("%s holds MinIO's own files, not objects: run MinIO on it, and import s3:// with --from-endpoint", path)
+			return "", misuse("%s holds MinIO's own files, not objects: run MinIO on it, and import s3:// with --from-endpoint", path)
 		}
 	}
 	return directory(path), nil
@@ -70,12 +69,17 @@ func (d directory) item(path string, entry fs.DirEntry, walkErr error) item {
 	return found
 }
 
-// statFile gives the file's path as the key.
+// statFile gives the file's path as the key. It opens the file, so that a dry run finds one that cannot be read.
 func statFile(path string) (s3list.Entry, error) {
-	info, err := os.Lstat(path)
+	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errGone
 	}
+	if err != nil {
+		return s3list.Entry{}, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
 	if err != nil {
 		return s3list.Entry{}, err
 	}
