@@ -4,10 +4,12 @@ package httpapi
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strconv"
 
 	"github.com/labstack/echo/v4"
 
@@ -31,7 +33,10 @@ func answerError(err error, c echo.Context) {
 		slog.Error("request failed", "method", request.Method, "path", request.URL.Path, "error", err)
 	}
 	if !c.Response().Committed {
-		_ = c.JSON(refusal.Status, refusal) // A caller that has left cannot be told.
+		// With a length, the refusal is whole to a caller whose body the server is still discarding.
+		body, _ := json.Marshal(refusal) // A string always encodes.
+		c.Response().Header().Set(echo.HeaderContentLength, strconv.Itoa(len(body)))
+		_ = c.JSONBlob(refusal.Status, body) // A caller that has left cannot be told.
 	}
 }
 
