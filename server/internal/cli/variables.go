@@ -15,8 +15,9 @@ const envPrefix = "HOWDAH_"
 func nameVariable(flag *kong.Flag) {
 	name := envPrefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 	flag.Envs = []string{name}
-	if value, isSet := os.LookupEnv(name); !isSet || value != "" || !flag.HasDefault {
-		flag.Tag.Envs = flag.Envs
+	flag.Tag.Envs = flag.Envs
+	if flag.HasDefault && os.Getenv(name) == "" {
+		_ = os.Unsetenv(name) // It fails only for a malformed name.
 	}
 }
 

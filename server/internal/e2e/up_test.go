@@ -118,7 +118,7 @@ func contains(text, part string) error {
 func TestUpGrowsAndRemembers(t *testing.T) {
 	t.Parallel()
 	up := howdahtest.NewUp(t, "data")
-	up.Env = []string{"HOWDAH_ACCESS_KEY=given-key", "HOWDAH_SECRET_KEY=given-secret", "HOWDAH_S3DBS=2", "HOWDAH_NODE=2"}
+	up.Env = []string{"HOWDAH_ACCESS_KEY=given-key", "HOWDAH_SECRET_KEY=given-secret", "HOWDAH_S3DBS=2", "HOWDAH_NODE=2", "HOWDAH_ROUTE="}
 	up.Start()
 	client := howdahtest.S3Client(up.S3URL, "given-key", "given-secret")
 	fill(t, client)
