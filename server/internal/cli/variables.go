@@ -27,8 +27,12 @@ func warnOfStrayVariables(parsed *kong.Context) {
 	known := map[string]bool{}
 	eachFlag(parsed.Model, func(flag *kong.Flag) { known[flag.Envs[0]] = true })
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, envPrefix) && !known[name] {
+		switch name, value, _ := strings.Cut(variable, "="); {
+		case !strings.HasPrefix(name, envPrefix):
+		case !known[name]:
 			slog.Warn("ignoring a variable that is no flag's", "variable", name)
+		case strings.Contains(value, " #"): // systemd and Docker keep it as part of the value.
+			slog.Warn("a variable's value seems to end in a comment", "variable", name)
 		}
 	}
 }

@@ -99,6 +99,12 @@ func TestUp(t *testing.T) {
 	requireRefusal(t, "has lost its databases", upArguments(t, up.Data)...)
 	require.NoError(t, os.Rename(aside, databases))
 
+	repair := howdahtest.NewProcess(t, "up", "--data", up.Data, "--only-databases")
+	repair.Launch()
+	repair.Await(func() error { return contains(repair.Output(), "Ctrl-C") })
+	requireRefusal(t, "start it without --only-databases", "status", "--data", up.Data)
+	repair.Stop()
+
 	// The directory is all there is: it can be moved, and the node's disk is only a cache.
 	require.NoError(t, os.RemoveAll(up.Dir().Node(1)))
 	moved := howdahtest.NewUp(t, "moved", "--dev")
@@ -118,17 +124,22 @@ func contains(text, part string) error {
 func TestUpGrowsAndRemembers(t *testing.T) {
 	t.Parallel()
 	up := howdahtest.NewUp(t, "data")
-	up.Env = []string{"HOWDAH_ACCESS_KEY=given-key", "HOWDAH_SECRET_KEY=given-secret", "HOWDAH_S3DBS=2", "HOWDAH_NODE=2", "HOWDAH_ROUTE="}
+	up.Env = []string{
+		"HOWDAH_ACCESS_KEY=given-key", "HOWDAH_SECRET_KEY=given-secret", "HOWDAH_S3DBS=2",
+		"HOWDAH_ROUTE=", "HOWDAH_NODE=2", "HOWDAH_ZONE=a # mine", // Empty, misspelt, and with a comment.
+	}
 	up.Start()
 	client := howdahtest.S3Client(up.S3URL, "given-key", "given-secret")
 	fill(t, client)
 	up.Stop()
 	require.NotContains(t, up.Output(), "given-secret")
-	require.Equal(t, []string{"variable=HOWDAH_NODE"}, regexp.MustCompile(`variable=\w+`).FindAllString(up.Output(), -1))
+	require.Equal(t, []string{"variable=HOWDAH_NODE", "variable=HOWDAH_ZONE"}, regexp.MustCompile(`variable=\w+`).FindAllString(up.Output(), -1))
 
 	plain := up.Arguments
 	up.Arguments = slices.Concat(plain, []string{"--nodes=3", "--keepers=3"})
 	up.Start()
+	howdahtest.Run(t, "node", "remove", "3", "--force", "--data", up.Data) // The next start brings it back.
+	up.AwaitReady()
 	up.Kill() // Its children must go too, or the next nodes could not have their disks.
 
 	up.Arguments, up.Env = plain, nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	controldb "github.com/howdah-store/howdah/gen/control"
 	"github.com/howdah-store/howdah/server/internal/blobroute"
 	"github.com/howdah-store/howdah/server/internal/controller"
 	"github.com/howdah-store/howdah/server/internal/datadir"
@@ -42,6 +43,9 @@ func (c *cluster) startRoles(ctx context.Context) error {
 		return err
 	}
 	if err := c.registerKeepers(ctx); err != nil {
+		return err
+	}
+	if err := c.reviveNodes(ctx, controldb.New(control)); err != nil {
 		return err
 	}
 	first, err := c.stack.PrepareNode(ctx, c.nodeConfig(1), gate.Sweeper(c.metadata.Objects))
@@ -83,6 +87,18 @@ func (c *cluster) registerKeepers(ctx context.Context) error {
 		})
 		if err != nil {
 			return fmt.Errorf("register %s: %w", database.Name(), err)
+		}
+	}
+	return nil
+}
+
+// reviveNodes frees the ids of nodes that were removed during an earlier run. The shape cannot
+// shrink, so they start again, and control would refuse them for ever.
+func (c *cluster) reviveNodes(ctx context.Context, control *controldb.Queries) error {
+	for node := 1; node <= c.shape.Nodes; node++ {
+		err := control.RemoveTombstone(ctx, int64(node))
+		if err != nil && !sqlstate.Is(err, sqlstate.NotFound) && !sqlstate.Is(err, sqlstate.Conflict) { // New, or never removed.
+			return fmt.Errorf("bring back node %d: %w", node, err)
 		}
 	}
 	return nil

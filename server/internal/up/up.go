@@ -22,6 +22,7 @@ import (
 	"github.com/howdah-store/howdah/server/internal/remote"
 	"github.com/howdah-store/howdah/server/internal/secret"
 	"github.com/howdah-store/howdah/server/internal/service"
+	"github.com/howdah-store/howdah/server/internal/sqlstate"
 	"github.com/howdah-store/howdah/server/internal/token"
 )
 
@@ -190,10 +191,12 @@ func (c *cluster) ready(ctx context.Context) error {
 	return c.nodesReady(ctx)
 }
 
+// nodesReady passes over a node that has been removed since it started.
 func (c *cluster) nodesReady(ctx context.Context) error {
-	nodes := make([]id.Node, c.shape.Nodes)
-	for i := range nodes {
-		nodes[i] = id.Node(i + 1)
+	for node := id.Node(1); node <= id.Node(c.shape.Nodes); node++ {
+		if err := c.controller.Ready(ctx, node); err != nil && !sqlstate.Is(err, sqlstate.NotFound) {
+			return err
+		}
 	}
-	return c.controller.Ready(ctx, nodes...)
+	return nil
 }
