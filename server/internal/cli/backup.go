@@ -11,6 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize/english"
+	"github.com/schollz/progressbar/v3"
 
 	"github.com/howdah-store/howdah/server/internal/backup"
 	"github.com/howdah-store/howdah/server/internal/remote"
@@ -23,8 +24,11 @@ type archiveFlags struct {
 	outputFlags
 }
 
+// opener is remote.Open or remote.OpenExisting.
+type opener func(context.Context, remote.Config) (remote.Storage, error)
+
 // open takes a URL, or the path of a directory.
-func (f archiveFlags) open(ctx context.Context, location string) (remote.Storage, error) {
+func (f archiveFlags) open(ctx context.Context, open opener, location string) (remote.Storage, error) {
 	var config remote.Config
 	if err := kong.ApplyDefaults(&config); err != nil {
 		return nil, err
@@ -37,26 +41,24 @@ func (f archiveFlags) open(ctx context.Context, location string) (remote.Storage
 		}
 		config.URL = (&url.URL{Scheme: "file", Path: path}).String()
 	}
-	return remote.Open(ctx, config)
+	if location == "" || config.Validate() != nil {
+		return nil, usageErrorf("backups are kept in a directory, file:///directory or s3://bucket/prefix, not %q", location)
+	}
+	return open(ctx, config)
 }
 
-// archiveWork is a backup or a restore. It calls start once it begins to copy bytes.
-type archiveWork func(archive remote.Storage, start func(total int64) backup.Progress) (backup.Report, error)
+// copyBar shows a bar once there are bytes to copy.
+type copyBar struct{ bar *progressbar.ProgressBar }
 
-// run does the work on the backups at the location, under a bar.
-func (f archiveFlags) run(ctx context.Context, flag, location string, work archiveWork) (backup.Report, error) {
-	archive, err := f.open(ctx, location)
-	if err != nil {
-		return backup.Report{}, fmt.Errorf("--%s: %w", flag, err)
+func (c *copyBar) start(total int64) backup.Progress {
+	c.bar = newByteProgress("Copying", total)
+	return func(bytes int64) { _ = c.bar.Add64(bytes) }
+}
+
+func (c *copyBar) finish() {
+	if c.bar != nil {
+		_ = c.bar.Finish()
 	}
-	finish := func() error { return nil }
-	report, err := work(archive, func(total int64) backup.Progress {
-		bar := newByteProgress("Copying", total)
-		finish = bar.Finish
-		return func(bytes int64) { _ = bar.Add64(bytes) }
-	})
-	_ = finish()
-	return report, explainRefusal(err)
 }
 
 func (f archiveFlags) printReport(report backup.Report, secrets string, more ...row) error {
@@ -83,11 +85,14 @@ func (backupCommand) Help() string {
 }
 
 func (c backupCommand) Run(ctx context.Context) error {
-	report, err := c.run(ctx, "to", c.To, func(to remote.Storage, start func(int64) backup.Progress) (backup.Report, error) {
-		return backup.Take(ctx, c.Config, to, start(unknownTotal))
-	})
+	to, err := c.open(ctx, remote.Open, c.To)
 	if err != nil {
 		return err
+	}
+	var bar copyBar
+	report, err := backup.Take(ctx, c.Config, to, bar.start(unknownTotal))
+	if bar.finish(); err != nil {
+		return explainRefusal(err)
 	}
 	if !report.HasSecrets {
 		return c.printReport(report, "left out: keep a copy of the master key, which a restored cluster needs")
@@ -109,11 +114,14 @@ func (restoreCommand) Help() string {
 }
 
 func (c restoreCommand) Run(ctx context.Context) error {
-	report, err := c.run(ctx, "from", c.From, func(from remote.Storage, start func(int64) backup.Progress) (backup.Report, error) {
-		return backup.Restore(ctx, c.RestoreConfig, from, start)
-	})
+	from, err := c.open(ctx, remote.OpenExisting, c.From)
 	if err != nil {
 		return err
+	}
+	var bar copyBar
+	report, err := backup.Restore(ctx, c.RestoreConfig, from, bar.start)
+	if bar.finish(); err != nil {
+		return explainRefusal(err)
 	}
 	secrets := "restored"
 	if !report.HasSecrets {

@@ -32,6 +32,8 @@ func TestFailuresWithoutACluster(t *testing.T) {
 	requireFailure(t, 2, "--api takes a URL", "status", "--api", "127.0.0.1:9001")
 	requireFailure(t, 2, "no database is named", "migrate")
 	requireFailure(t, 2, "(see howdah key create --help)", "key", "create")
+	requireFailure(t, 2, "backups are kept in", "backup", "--to=file://relative")
+	requireFailure(t, 1, "no such file or directory", "restore", "--from", t.TempDir()+"/mistyped", "--data", t.TempDir())
 	requireFailure(t, 2, "go together", "token", "create", "tenant")
 	requireFailure(t, 2, "from 1 to 16", "up", "--data", t.TempDir(), "--nodes=17")
 	requireFailure(t, 2, "must be above 0", "up", "--data", t.TempDir(), "--max-connections=0")

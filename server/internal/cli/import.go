@@ -85,6 +85,9 @@ func (c *importCommand) findTarget() error {
 		return nil
 	}
 	key, err := dir.FirstKey()
+	if err == nil && key.AccessKey == "" {
+		return usageErrorf("%s has no first key any more: give --access-key and --secret-key", dir)
+	}
 	to.AccessKey, to.SecretKey = key.AccessKey, key.SecretKey
 	return err
 }

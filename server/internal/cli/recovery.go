@@ -154,7 +154,7 @@ func (c recoveryRunCommand) Run(ctx context.Context) error {
 
 func (c recoveryRunCommand) openStorage(ctx context.Context) (remote.Storage, error) {
 	if c.Control != "" {
-		storage, err := remote.Open(ctx, c.Remote)
+		storage, err := remote.OpenExisting(ctx, c.Remote)
 		if err != nil {
 			return nil, fmt.Errorf("--remote: %w", err)
 		}
@@ -168,7 +168,7 @@ func (c recoveryRunCommand) openStorage(ctx context.Context) (remote.Storage, er
 	if err != nil {
 		return nil, err
 	}
-	return remote.Open(ctx, dir.RemoteConfig(shape))
+	return remote.OpenExisting(ctx, dir.RemoteConfig(shape))
 }
 
 type recoveryResumeCommand struct{ databaseFlags }

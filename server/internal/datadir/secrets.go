@@ -70,15 +70,20 @@ type Key struct {
 	SecretKey secret.Text `and:"first-key" placeholder:"SECRET" help:"Its secret key."`
 }
 
-// FirstKey returns the stored key, or the zero Key if there is none yet.
+// FirstKey returns the stored key, or the zero Key if there is none.
 func (d Dir) FirstKey() (Key, error) {
-	var key Key
 	text, err := readText(d.secretFile("first-key"))
 	if errors.Is(err, os.ErrNotExist) {
-		return key, nil
+		return Key{}, nil
 	}
-	accessKey, secretKey, _ := strings.Cut(string(text), "\n")
-	return Key{strings.TrimSpace(accessKey), secret.Text(strings.TrimSpace(secretKey))}, err
+	if err != nil {
+		return Key{}, err
+	}
+	lines := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+	if len(lines) != 2 {
+		return Key{}, fmt.Errorf("%s must have two lines, the access key and the secret key: mend or remove it", d.secretFile("first-key"))
+	}
+	return Key{strings.TrimSpace(lines[0]), secret.Text(strings.TrimSpace(lines[1]))}, nil
 }
 
 // SaveFirstKey stores the key for later runs.

@@ -242,4 +242,5 @@ func TestABackupInAnS3WithoutSecrets(t *testing.T) {
 	up.Start()
 	requireWhole(t, client, samples)
 	requireFsck(t, up)
+	requireRefusal(t, "has no first key any more", "import", "--data", up.Data, t.TempDir(), "s3://"+bucket)
 }

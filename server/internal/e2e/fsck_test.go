@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -21,8 +20,7 @@ func TestFsckNamesTheObjectsOfDamagedFiles(t *testing.T) {
 	require.Contains(t, howdahtest.Run(t, "fsck", "--data", up.Data), "1 bucket, 6 objects and 0 parts. All is whole.")
 	requireRefusal(t, `there is no bucket "other"`, "fsck", "--data", up.Data, "--bucket", "other")
 
-	files, err := filepath.Glob(filepath.Join(up.Data, "remote", "tenants", "*", "blobs", "*", "*"))
-	require.NoError(t, err)
+	files := largeBlobs(up)
 	for _, file := range files {
 		stored, err := os.ReadFile(file)
 		require.NoError(t, err)

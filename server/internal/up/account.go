@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/howdah-store/howdah/server/internal/account"
 	"github.com/howdah-store/howdah/server/internal/datadir"
@@ -47,8 +48,12 @@ func (c *cluster) ensureFirstAccount(ctx context.Context) error {
 	}
 	key, err := account.New(c.metadata.Cluster, c.metadata.Keys).Key(ctx, c.key.AccessKey)
 	if errors.Is(err, s3err.InvalidAccessKeyID) {
-		c.key = datadir.Key{} // It has been revoked.
-		return nil
+		// It has been revoked, or the cluster was restored without its secrets and never had it.
+		if c.config.AccessKey != "" {
+			slog.Warn("--access-key opens nothing, as it counts only while there is no account; see howdah key create")
+		}
+		c.key = datadir.Key{}
+		return c.dir.ForgetFirstKey()
 	}
 	if err != nil {
 		return fmt.Errorf("read the first account's key: %w", err)

@@ -1,0 +1,23 @@
+package datadir
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestFirstKeyAsEditorsSaveIt(t *testing.T) {
+	t.Parallel()
+	dir := Dir(t.TempDir())
+	for _, text := range []string{"access\nsome secret", "\uFEFFaccess\r\nsome secret\r", "access\rsome secret", "\naccess \n\n some secret\n"} {
+		require.NoError(t, dir.writeSecret("first-key", text))
+		key, err := dir.FirstKey()
+		require.NoError(t, err)
+		require.Equal(t, Key{"access", "some secret"}, key, "%q", text)
+	}
+	for _, text := range []string{"", "access secret", "# Ours\naccess\nsecret"} {
+		require.NoError(t, dir.writeSecret("first-key", text))
+		_, err := dir.FirstKey()
+		require.ErrorContains(t, err, "must have two lines", "%q", text)
+	}
+}
