@@ -80,4 +80,10 @@ func testUsage(f *fixture) {
 	}
 	f.refuses(1, "InvalidBucketName", dir, "s3://Bad_Name")
 	f.refuses(1, "InvalidAccessKeyId", dir, "s3://bucket", "--access-key", "NOSUCHKEY", "--secret-key", "secret")
+
+	keyless := howdahtest.Command(f.Context(), f, f.arguments("s3://bucket", "--from-endpoint", f.up.S3URL)...)
+	keyless.Env = append(keyless.Env, "HOME="+f.TempDir()) // Or the SDK would find the keys of whoever runs the test.
+	complaint, err := keyless.CombinedOutput()
+	require.EqualError(f, err, "exit status 2")
+	require.Contains(f, string(complaint), "needs --from-access-key")
 }

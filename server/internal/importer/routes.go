@@ -105,15 +105,18 @@ func findRoutes(ctx context.Context, config Config) ([]route, error) {
 }
 
 func findBuckets(ctx context.Context, config Config, from location, howdah *s3.Client, to location) (routes []route, err error) {
+	if from.bucket == "" && to.bucket != "" {
+		return nil, misuse("s3:// copies every bucket under its own name, and takes no target")
+	}
 	client, err := config.From.connect(ctx, "--from-")
 	if err != nil {
 		return nil, err
 	}
+	if _, err := client.Options().Credentials.Retrieve(ctx); err != nil {
+		return nil, misuse("the source needs --from-access-key and --from-secret-key, as the AWS SDK finds no key: %v", err)
+	}
 	origins := []location{from}
 	if from.bucket == "" {
-		if to.bucket != "" {
-			return nil, misuse("s3:// copies every bucket under its own name, and takes no target")
-		}
 		if origins, err = allBuckets(ctx, client); err != nil {
 			return nil, err
 		}
