@@ -66,6 +66,17 @@ func TestACLs(t *testing.T) {
 		require.Equal(t, accessDenied, tryGet(t, p.public, bucket, "a"))
 	})
 
+	t.Run("a slow request is judged by the object that it would change", func(t *testing.T) {
+		bucket := owner.NewBucket(t)
+		target := "/" + *bucket + "/a"
+		require.Empty(t, owner.Send(t, http.MethodPut, target, "shared", "X-Amz-Grant-Write-Acp", "id="+other.ID.String()).Code())
+		stalled := stallUpload(t, p.Server, other, http.MethodPut, target+"?acl", "<AccessControlPolicy><AccessControlList><Grant><Grantee><ID>"+
+			other.ID.String()+"</ID></Grantee><Permission>READ</Permission></Grant></AccessControlList></AccessControlPolicy>")
+		owner.Put(t, bucket, "a", "private")
+		require.Equal(t, http.StatusForbidden, stalled.finish(t))
+		require.Equal(t, accessDenied, tryGet(t, other.Client, bucket, "a"))
+	})
+
 	t.Run("ownership", func(t *testing.T) {
 		bucket := owner.NewBucket(t)
 		p.setPolicy(t, bucket, `"Effect": "Allow", "Principal": "*", "Action": ["s3:PutObject", "s3:GetObject"], "Resource": "*"`)

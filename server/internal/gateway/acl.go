@@ -64,12 +64,9 @@ func (g *Gateway) checkGrantees(ctx context.Context, list acl.List) error {
 	return nil
 }
 
-// readACL reads the ACL of a PutBucketAcl or PutObjectAcl, from its headers or its body.
-func (r *request) readACL(owners acl.Owners) (acl.List, error) {
-	body, err := r.readWhole(maxDocumentBytes, checksum.Expect)
+// parseACL takes the ACL of a PutBucketAcl or PutObjectAcl from its headers or its body.
+func (r *request) parseACL(body []byte, owners acl.Owners) (acl.List, error) {
 	switch inHeader := acl.InHeader(r.Header); {
-	case err != nil:
-		return nil, err
 	case inHeader == (len(body) > 0):
 		return nil, s3err.InvalidRequest.Errorf("Give the ACL either in headers or in the body.")
 	case inHeader:
@@ -95,7 +92,11 @@ func (g *Gateway) getBucketACL(r *request, access *bucketAccess) error {
 }
 
 func (g *Gateway) putBucketACL(r *request) error {
-	list, err := r.readACL(acl.Owners{Resource: r.bucket.Account, Bucket: r.bucket.Account})
+	body, err := r.readWhole(maxDocumentBytes, checksum.Expect)
+	if err != nil {
+		return err
+	}
+	list, err := r.parseACL(body, acl.Owners{Resource: r.bucket.Account, Bucket: r.bucket.Account})
 	if err != nil {
 		return err
 	}
@@ -116,12 +117,21 @@ func (g *Gateway) getObjectACL(r *request, access *bucketAccess) error {
 	return g.writeACL(r, access, found.Grants, access.ownerOf(r.bucket, &found.Object))
 }
 
-func (g *Gateway) putObjectACL(r *request, access *bucketAccess) error {
+func (g *Gateway) putObjectACL(r *request) error {
+	// The body comes first, or a client could hold it back until a private object had taken the key.
+	body, err := r.readWhole(maxDocumentBytes, checksum.Expect)
+	if err != nil {
+		return err
+	}
+	access, err := accessSetting.Get(r.Context(), r.bucket)
+	if err != nil {
+		return err
+	}
 	found, err := g.findObject(r, onVersion("s3:PutObjectAcl", r.versionID()), r.target(), objects.Selection{})
 	if err != nil {
 		return err
 	}
-	list, err := r.readACL(acl.Owners{Resource: access.ownerOf(r.bucket, &found.Object), Bucket: r.bucket.Account})
+	list, err := r.parseACL(body, acl.Owners{Resource: access.ownerOf(r.bucket, &found.Object), Bucket: r.bucket.Account})
 	if err != nil {
 		return err
 	}

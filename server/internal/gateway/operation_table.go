@@ -55,7 +55,7 @@ var permissionOperations = []operation{
 	{"GetBucketAcl", http.MethodGet, onBucket, "acl", false, "s3:GetBucketAcl", withAccess((*Gateway).getBucketACL)},
 	{"PutBucketAcl", http.MethodPut, onBucket, "acl", false, "s3:PutBucketAcl", (*Gateway).putBucketACL},
 	{"GetObjectAcl", http.MethodGet, onObject, "acl", false, "", withAccess((*Gateway).getObjectACL)},
-	{"PutObjectAcl", http.MethodPut, onObject, "acl", false, "", withAccess((*Gateway).putObjectACL)},
+	{"PutObjectAcl", http.MethodPut, onObject, "acl", false, "", (*Gateway).putObjectACL},
 	{"GetBucketPolicy", http.MethodGet, onBucket, "policy", false, "s3:GetBucketPolicy", withAccess((*Gateway).getBucketPolicy)},
 	{"PutBucketPolicy", http.MethodPut, onBucket, "policy", false, "s3:PutBucketPolicy", (*Gateway).putBucketPolicy},
 	{"DeleteBucketPolicy", http.MethodDelete, onBucket, "policy", false, "s3:DeleteBucketPolicy", (*Gateway).deleteBucketPolicy},
