@@ -40,10 +40,15 @@ func commandsIn(t *testing.T, markdown string) (script string) {
 }
 
 // guide joins the commands under some headings of docs/running.md, in the order given.
-func guide(t *testing.T, headings ...string) (script string) {
+func guide(t *testing.T, headings ...string) string {
+	t.Helper()
+	return guideIn(t, "docs/running.md", headings...)
+}
+
+func guideIn(t *testing.T, page string, headings ...string) (script string) {
 	t.Helper()
 	for _, heading := range headings {
-		_, rest, found := strings.Cut(readFile(t, "docs/running.md"), "# "+heading+"\n")
+		_, rest, found := strings.Cut(readFile(t, page), "# "+heading+"\n")
 		require.True(t, found, heading)
 		section, _, _ := strings.Cut(rest, "\n##")
 		script += commandsIn(t, section)
