@@ -30,7 +30,8 @@ DECLARE
 BEGIN
     SELECT * INTO tenant FROM control.tenants t WHERE t.id = _tenant.tenant_id;
     IF NOT FOUND THEN
-        RAISE 'tenant % does not exist', control._hex(tenant_id) USING ERRCODE = 'ZH001';
+        RAISE 'tenant % does not exist', control._hex(tenant_id)
+            USING ERRCODE = 'ZH001', HINT = 'See howdah tenant list, or the view control.shard_status.';
     END IF;
     RETURN tenant;
 END $$;
@@ -62,7 +63,8 @@ DECLARE
 BEGIN
     SELECT * INTO shard FROM control.tenant_shards s WHERE s.id = _shard.shard_id AND s.role = 'live';
     IF NOT FOUND THEN
-        RAISE 'tenant shard % does not exist', shard_id USING ERRCODE = 'ZH001';
+        RAISE 'tenant shard % does not exist', shard_id
+            USING ERRCODE = 'ZH001', HINT = 'See howdah tenant list, or the view control.shard_status.';
     END IF;
     RETURN shard;
 END $$;
@@ -89,7 +91,7 @@ DECLARE
 BEGIN
     SELECT * INTO node FROM control.nodes n WHERE n.id = _node.node_id AND NOT n.deleted;
     IF NOT FOUND THEN
-        RAISE 'node % is not registered', node_id USING ERRCODE = 'ZH001';
+        RAISE 'node % is not registered', node_id USING ERRCODE = 'ZH001', HINT = 'See howdah node list, or the view control.node_status.';
     END IF;
     RETURN node;
 END $$;
@@ -99,7 +101,7 @@ CREATE FUNCTION control._require_target(node_id bigint) RETURNS void
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF NOT EXISTS (SELECT FROM control.nodes n WHERE n.id = _require_target.node_id AND NOT n.deleted) THEN
-        RAISE 'node % is not registered', node_id USING ERRCODE = 'ZH002', HINT = 'Name another node.';
+        RAISE 'node % is not registered', node_id USING ERRCODE = 'ZH002', HINT = 'See howdah node list, or the view control.node_status.';
     END IF;
 END $$;
 COMMENT ON FUNCTION control._require_target IS 'Raises ZH002 unless the node, to which a shard is to go, is registered.';

@@ -11,7 +11,8 @@ LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN QUERY SELECT * FROM control.keeper_status k WHERE k.id = keeper_id;
     IF NOT FOUND THEN
-        RAISE 'keeper % is not registered', keeper_id USING ERRCODE = 'ZH001';
+        RAISE 'keeper % is not registered', keeper_id
+            USING ERRCODE = 'ZH001', HINT = 'See howdah keeper list, or the view control.keeper_status.';
     END IF;
 END $$;
 COMMENT ON FUNCTION control.describe_keeper IS 'One keeper. Raises ZH001.';

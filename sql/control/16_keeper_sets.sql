@@ -131,8 +131,8 @@ BEGIN
             staying := array_remove(timeline.keeper_ids, keeper_id);
             successor := control._choose_keepers(1, beside => staying);
             IF NOT EXISTS (SELECT FROM control.keepers k WHERE k.id = ANY (successor) AND k.fault IS NULL) THEN
-                RAISE 'no answering, active keeper outside the zones of keepers % can replace keeper %', staying, keeper_id
-                    USING ERRCODE = 'ZH004', HINT = 'Register one first.';
+                RAISE 'no keeper can replace keeper %', keeper_id USING ERRCODE = 'ZH004',
+                    HINT = 'Add one with howdah keeper add. It must answer, be active, and share no zone with a keeper that stays.';
             END IF;
             PERFORM control._make_pending(timeline, control._as_set(staying || successor));
             moving := moving + 1;

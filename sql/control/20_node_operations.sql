@@ -7,7 +7,8 @@ BEGIN
     IF policy <> 'Deleting' AND node.availability <> 'Active' THEN
         RAISE 'node % is %', node.id, node.availability USING ERRCODE = 'ZH005', HINT = 'Wait until it is Active.';
     ELSIF NOT EXISTS (SELECT FROM control._schedulable n WHERE n.id <> node.id) THEN
-        RAISE 'there is no other schedulable node to move shards to or from' USING ERRCODE = 'ZH004';
+        RAISE 'there is no other schedulable node to move shards to or from'
+            USING ERRCODE = 'ZH004', HINT = 'Start another node, or set the policy of one to Active.';
     ELSIF node.scheduling = policy THEN
         RAISE 'node % has the policy % already', node.id, policy USING ERRCODE = 'ZH003';
     ELSIF node.scheduling <> 'Active' AND (node.scheduling, policy) <> ('Pause', 'Deleting') THEN

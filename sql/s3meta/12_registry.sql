@@ -65,11 +65,16 @@ BEGIN
     IF is_draining IS NULL THEN
         RAISE 'is_draining is null' USING ERRCODE = 'ZH002', HINT = 'Pass true to drain, or false to end a drain.';
     END IF;
+    IF is_draining AND NOT EXISTS (SELECT FROM s3meta.s3dbs d WHERE d.number <> drain_s3db.number AND NOT d.is_draining) THEN
+        RAISE 'no other s3db is open to take the chunks of s3db %', number
+            USING ERRCODE = 'ZH004', HINT = 'Add one first, with howdah s3db add.';
+    END IF;
     UPDATE s3meta.s3dbs d SET is_draining = drain_s3db.is_draining WHERE d.number = drain_s3db.number;
 END $$;
 
 COMMENT ON FUNCTION s3meta.drain_s3db IS
-'Closes an s3db to new chunks, and has the balancer move all of its own away. False takes that back.';
+'Closes an s3db to new chunks, and has the balancer move all of its own away. False takes that back.
+Raises ZH004 if no other is open.';
 
 CREATE FUNCTION s3meta.remove_s3db(number integer, is_lost boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql AS $$

@@ -18,7 +18,7 @@ BEGIN
     SELECT k.* INTO key FROM s3meta.access_keys k WHERE k.id = access_key FOR NO KEY UPDATE;
     IF NOT FOUND THEN
         RAISE 'access key % does not exist', access_key
-            USING ERRCODE = 'ZH001', HINT = 'The view s3meta.access_key_list has the keys.';
+            USING ERRCODE = 'ZH001', HINT = 'See howdah key list ACCOUNT, or the view s3meta.access_key_list.';
     END IF;
     PERFORM pg_notify('howdah_access_key', key.id);
     RETURN key;

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -16,6 +16,7 @@ import (
 	"github.com/howdah-store/howdah/server/internal/keeper"
 	"github.com/howdah-store/howdah/server/internal/layer"
 	"github.com/howdah-store/howdah/server/internal/postgres"
+	"github.com/howdah-store/howdah/server/internal/protocol"
 	"github.com/howdah-store/howdah/server/internal/remote"
 	"github.com/howdah-store/howdah/server/internal/schema"
 )
@@ -84,11 +85,11 @@ func choose(ctx context.Context, from remote.Storage, id string) (*archive, erro
 	case err != nil:
 		return nil, err
 	case len(ids) == 0:
-		return nil, errors.New("--from holds no complete backup: give what howdah backup was given as --to")
+		return nil, protocol.Errorf(http.StatusNotFound, "--from holds no complete backup: give what howdah backup was given as --to")
 	case id == "":
 		id = ids[len(ids)-1]
 	case !slices.Contains(ids, id):
-		return nil, fmt.Errorf("there is no backup %q: choose from %s", id, strings.Join(ids, ", "))
+		return nil, protocol.Errorf(http.StatusNotFound, "there is no backup %q: choose from %s", id, strings.Join(ids, ", "))
 	}
 	return openArchive(ctx, from, id)
 }

@@ -270,7 +270,7 @@ func (o *operator) testNodes(t *testing.T) {
 }
 
 func (o *operator) testKeepers(t *testing.T) {
-	o.refuses(t, 4, "Register one first", "keeper", "replace", "1")
+	o.refuses(t, 4, "Add one with howdah keeper add", "keeper", "replace", "1")
 	second := pgtest.Empty(t)
 	o.refuses(t, 6, "has not answered", "keeper", "add", "2", "--host", t.TempDir(), "--zone=zone2", "--wait=1ms")
 	waiting := howdahtest.NewProcess(t, o.arguments([]string{"keeper", "add", "2", "--host", t.TempDir(), "--zone=moved", "--wait=1h"})...)

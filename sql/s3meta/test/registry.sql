@@ -34,7 +34,9 @@ SELECT is(s3meta._with_timeouts(given), wanted, given) FROM (VALUES
 
 CALL s3meta.create_bucket('photos', :account, :account);
 SELECT pg_temp.put('photos', 'a') FROM generate_series(1, 2);
-SELECT s3meta.drain_s3db(1), s3meta.drain_s3db(2);
+SELECT s3meta.drain_s3db(1);
+SELECT is(pg_temp.refusal('SELECT s3meta.drain_s3db(2)'), 'ZH004', 'the last open s3db is not drained');
+UPDATE s3meta.s3dbs SET is_draining = true;
 SELECT is(pg_temp.refusal(format('CALL s3meta.create_bucket(''late'', %1$L, %1$L)', :account)), 'ZH005', 'a draining s3db gets no bucket');
 SELECT is(pg_temp.refusal($$ CALL s3meta.move_chunk('photos', '', 2) $$), 'ZH003', 'and no chunk');
 SELECT is(ARRAY(SELECT problem FROM s3meta.problems()), ARRAY['no s3db takes new buckets'], 'so one must be open');
