@@ -21,7 +21,7 @@ import (
 
 type recoveryCommand struct {
 	Pause  recoveryPauseCommand  `cmd:"" help:"Hold back deletion and changes to buckets, while you copy the cluster."`
-	Begin  recoveryBeginCommand  `cmd:"" help:"Hold back the controllers, before you restore a database."`
+	Begin  recoveryBeginCommand  `cmd:"" help:"Hold back the controllers until a recovery has run."`
 	Run    recoveryRunCommand    `cmd:"" help:"Make the cluster consistent after a database was restored or lost."`
 	Resume recoveryResumeCommand `cmd:"" help:"Let deletion go on, after a pause or a recovery."`
 }
@@ -30,14 +30,15 @@ func (recoveryCommand) Help() string {
 	return `These talk to the databases, and need no controller. A backup with PostgreSQL's own tools:
 
 	howdah recovery pause --for 6h
-	(copy the s3metas and s3dbs, control and the keepers, the indexes, and the rest of remote storage)
+	(copy in this order: s3dbs, s3metas, control and the keepers, the indexes, the rest of remote storage)
 	howdah recovery resume
 
 And the way back:
 
+	(stop the controllers, and restore whatever was lost)
 	howdah recovery begin
-	(restore whatever was lost)
 	howdah recovery run
+	(start the controllers)
 	howdah fsck
 	howdah recovery resume`
 }
@@ -118,7 +119,7 @@ func (c recoveryBeginCommand) Run(ctx context.Context) error {
 	if err := c.with(ctx, func(cluster recovery.Cluster) error { return cluster.Begin(ctx) }); err != nil {
 		return err
 	}
-	return c.printState("awaiting recovery", "restore what was lost, then: howdah recovery run")
+	return c.printState("awaiting recovery", "once what was lost is restored: howdah recovery run")
 }
 
 type recoveryRunCommand struct {
