@@ -114,7 +114,7 @@ func (s *shard) scrub(ctx context.Context) (queued int, err error) {
 		if err != nil {
 			return err
 		}
-		released, kept, err := t.ReleaseAncestors(ctx, s.node.parts.Upcalls)
+		released, kept, err := t.ReleaseAncestors(ctx)
 		queued, finished = queued+own+released, finished && kept == 0
 		return err
 	})

@@ -237,6 +237,22 @@ func TestScrubRemovesTheChildrenOfASplitOnceItIsAborted(t *testing.T) {
 	p.requireBlobs(blobs...)
 }
 
+// The children of a split free their parent's files in any order, and write no index under its name.
+func TestOnlyTheLatestGenerationCallsAMissingFileLost(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	p := c.startPlain().createTimeline()
+	blobs := p.put(small)
+	p.checkpoint()
+	require.NoError(t, c.storage.Delete(t.Context(), c.keys(isLayer)))
+	p.requireError(blobs[0], blob.ErrCorrupt)
+
+	c.change(func() { delete(c.attachments, c.shard) }) // A split has committed.
+	_, err := p.read(blobs[0])
+	require.ErrorIs(t, err, blob.ErrUnavailable)
+	require.NotErrorIs(t, err, blob.ErrCorrupt)
+}
+
 func TestSplit(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)

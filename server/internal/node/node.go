@@ -89,7 +89,9 @@ func New(config Config, parts Parts) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	shared := timeline.Parts{Remote: parts.Remote, Cache: copies, Keepers: parts.Keepers, Deletions: deletions, Sweeper: parts.Sweeper}
+	shared := timeline.Parts{
+		Remote: parts.Remote, Cache: copies, Keepers: parts.Keepers, Deletions: deletions, Control: parts.Upcalls, Sweeper: parts.Sweeper,
+	}
 	n := &Node{
 		config: config, parts: parts, host: timeline.NewHost(config.Timelines, shared, parts.Metrics),
 		emptyDisk: errors.Is(statErr, fs.ErrNotExist), started: make(chan struct{}),

@@ -2,9 +2,11 @@ package timeline
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/howdah-store/howdah/server/internal/blob"
 	"github.com/howdah-store/howdah/server/internal/layer"
 )
 
@@ -126,7 +128,9 @@ func (t *Timeline) setAside(ctx context.Context, layers []layer.Layer) {
 			err = t.host.store.Scan(ctx, suspect, contents.Live(), func(layer.Record, []byte) error { return nil })
 		}
 		if isDamage(err) {
-			t.host.metrics.damagedReads.Inc()
+			if errors.Is(err, blob.ErrCorrupt) || errors.Is(t.judgeMissing(ctx, err), blob.ErrCorrupt) {
+				t.host.metrics.damagedReads.Inc()
+			}
 			t.update(func() {
 				if t.damaged == nil {
 					t.damaged = map[string]bool{}

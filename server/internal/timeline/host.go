@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/howdah-store/howdah/server/internal/deletion"
 	"github.com/howdah-store/howdah/server/internal/keeper"
 	"github.com/howdah-store/howdah/server/internal/layer"
+	"github.com/howdah-store/howdah/server/internal/protocol"
 	"github.com/howdah-store/howdah/server/internal/remote"
 )
 
@@ -31,6 +33,7 @@ type Parts struct {
 	Cache     *cache.Cache
 	Keepers   *keeper.Pools
 	Deletions *deletion.Queue
+	Control   deletion.Validator
 	Sweeper   blob.Sweeper
 }
 
@@ -62,6 +65,13 @@ func NewHost(config Config, parts Parts, registerer prometheus.Registerer) *Host
 	}
 	h.metrics = newMetrics(promauto.With(registerer), h)
 	return h
+}
+
+// areLatest asks control whether every one of the generations is still its shard's latest.
+func (h *Host) areLatest(ctx context.Context, generations ...protocol.ShardGeneration) (bool, error) {
+	answers, err := h.Control.Validate(ctx, generations)
+	isStale := func(answer protocol.Validity) bool { return !answer.Valid }
+	return err == nil && len(answers) == len(generations) && !slices.ContainsFunc(answers, isStale), err
 }
 
 // shortOfMemory reports whether open layers should be sealed whatever their size and age.

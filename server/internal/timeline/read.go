@@ -90,9 +90,10 @@ func (t *Timeline) read(ctx context.Context, wanted Range) (io.ReadCloser, error
 	}
 }
 
-// judgeMissing tells a lost file from one that a later generation has deleted behind our back.
+// judgeMissing calls a file that our index names lost only if this generation is still the latest.
+// Otherwise a later one, or the children of a split, may have deleted it by right.
 func (t *Timeline) judgeMissing(ctx context.Context, missing error) error {
-	if _, newest, err := newestIndex(ctx, t.host.Remote, t.keys, layer.AnyGeneration); err == nil && newest <= t.generation {
+	if latest, _ := t.host.areLatest(ctx, protocol.ShardGeneration{ID: t.keys.Shard, Gen: t.generation}); latest {
 		return fmt.Errorf("%w: %w", blob.ErrCorrupt, missing)
 	}
 	return missing

@@ -71,7 +71,7 @@ func (t *Timeline) relativesObjects(ctx context.Context) iter.Seq2[remote.Object
 //
 // It reads every descendant's newest index, then validates the generations that wrote them: no
 // later index can then name what these do not (rule 13).
-func (t *Timeline) ReleaseAncestors(ctx context.Context, upcalls protocol.Upcalls) (released, kept int, err error) {
+func (t *Timeline) ReleaseAncestors(ctx context.Context) (released, kept int, err error) {
 	if err := t.AwaitActive(ctx); err != nil {
 		return 0, 0, err
 	}
@@ -106,11 +106,11 @@ func (t *Timeline) ReleaseAncestors(ctx context.Context, upcalls protocol.Upcall
 		generation, known := layer.GenerationOf(key)
 		return child.Count > t.keys.Shard.Count && (!known || generation >= descendants[int(child.Number)%len(descendants)].Gen)
 	})
-	answers, err := upcalls.Validate(ctx, descendants)
+	latest, err := t.host.areLatest(ctx, descendants...)
 	if err != nil {
 		return 0, total, fmt.Errorf("validate the descendants of a split: %w", err)
 	}
-	if len(answers) != len(descendants) || slices.ContainsFunc(answers, func(v protocol.Validity) bool { return !v.Valid }) {
+	if !latest {
 		return 0, total, nil
 	}
 	t.update(func() { t.unlinkLocked(slices.Collect(maps.Keys(unnamed))) })
