@@ -18,8 +18,8 @@ import (
 const (
 	shardsPerValidation = 128
 
-	// minRoundGap lets the requests of busy shards gather into batches.
-	minRoundGap = 250 * time.Millisecond
+	// gathering is the wait from a request to its round, in which those of other shards join it.
+	gathering = 100 * time.Millisecond
 
 	// shutdownFlush is how long a stopping node waits for control and remote storage.
 	shutdownFlush = 3 * time.Second
@@ -29,15 +29,18 @@ const (
 func (q *Queue) Run(ctx context.Context) {
 	rounds := time.NewTicker(q.config.ValidateInterval)
 	defer rounds.Stop()
-	pace := rate.NewLimiter(rate.Every(minRoundGap), 1)
 	tidy := rate.Sometimes{Interval: q.config.UnfinishedUploadAge / 4}
 	for {
 		select {
 		case <-ctx.Done():
 		case <-rounds.C:
 		case <-q.wake:
+			select {
+			case <-ctx.Done():
+			case <-time.After(gathering):
+			}
 		}
-		if pace.Wait(ctx) != nil {
+		if ctx.Err() != nil {
 			break
 		}
 		if q.runRound(ctx) {
@@ -117,7 +120,7 @@ func (q *Queue) validate(ctx context.Context) error {
 		return q.keepIfValid(e, verdict.Valid)
 	})
 	q.mu.Unlock()
-	for _, w := range waiters {
+	for _, w := range slices.Backward(waiters) { // A timeline then trims once, up to its newest index.
 		w.tell(verdicts[w.ShardGeneration].Valid)
 	}
 	return nil

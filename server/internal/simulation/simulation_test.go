@@ -136,7 +136,7 @@ func (s *simulation) drawActions() (actions []func()) {
 	add(s.failOver, 1, 1, 2, 4)
 	add(s.repeatLocation, 1, 0, 1)
 	add(s.changeMode, 1, 0, 1, 2)
-	add(s.beginSplit, 1, 0, 0, 1)
+	add(s.beginSplit, 1, 0, 1, 1)
 	add(s.beginKeeperChange, 1, 0, 1, 3)
 	add(s.wipeKeeper, 1, 0, 0, 1)
 	add(s.restart, 1, 0, 1, 2)

@@ -24,24 +24,13 @@ func (t *Timeline) Flush(ctx context.Context) error { return t.onRequest(ctx, t.
 func (t *Timeline) Drain(ctx context.Context) error {
 	var wanted bool
 	t.update(func() {
-		t.noWrites = errors.New("it is stopping")
+		t.noWrites, t.draining = errors.New("it is stopping"), true
 		wanted = len(t.open.records) > 0 && t.mayUploadLocked()
 	})
 	if !wanted {
 		return nil
 	}
 	return t.Flush(ctx)
-}
-
-// Trim drops from the keepers what a validated index covers, without waiting for its turn.
-func (t *Timeline) Trim(ctx context.Context) error {
-	t.mu.RLock()
-	_, wanted := t.dueLocked(trimJob)
-	t.mu.RUnlock()
-	if !wanted {
-		return nil
-	}
-	return t.exclusively(ctx, t.trim)
 }
 
 // sealing is one flush on its way to an index.

@@ -75,6 +75,9 @@ func (t *Timeline) advertise(end mark) {
 	})
 }
 
+// Trim drops from the keepers what a validated index covers, without waiting for a slot.
+func (t *Timeline) Trim(ctx context.Context) error { return t.runIfWanted(ctx, trimJob) }
+
 func (t *Timeline) trim(ctx context.Context) error {
 	t.mu.RLock()
 	visible := t.visible

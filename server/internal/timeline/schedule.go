@@ -58,10 +58,10 @@ func (t *Timeline) dueLocked(j job) (at time.Time, wanted bool) {
 	case flushJob:
 		return t.flushAtLocked(), uploads && len(t.open.records) > 0
 	case compactJob:
-		return t.compactAt, uploads && !t.compactAt.IsZero()
+		return t.compactAt, uploads && !t.draining && !t.compactAt.IsZero()
 	default:
 		next, found := unswept(t.index)
-		return t.sweepAtLocked(next), uploads && found
+		return t.sweepAtLocked(next), uploads && !t.draining && found
 	}
 }
 
@@ -163,21 +163,36 @@ func (t *Timeline) attempt(j job) error {
 	case <-t.lifetime.Done():
 		return t.lifetime.Err()
 	}
+	return t.runIfWanted(t.lifetime, j)
+}
+
+// runIfWanted asks again once it is the job's turn, since whoever came first may have done the work.
+func (t *Timeline) runIfWanted(ctx context.Context, j job) error {
+	if !t.wants(j) {
+		return nil
+	}
 	run := [jobCount]func(context.Context) error{t.purge, t.attach, t.trim, t.flush, t.compactOnce, t.sweepOnce}[j]
-	return t.exclusively(t.lifetime, func(ctx context.Context) error {
-		t.mu.RLock()
-		_, stillWanted := t.dueLocked(j)
-		t.mu.RUnlock()
-		if !stillWanted {
+	return t.exclusively(ctx, func(ctx context.Context) error {
+		if !t.wants(j) {
 			return nil
 		}
 		return run(ctx)
 	})
 }
 
+func (t *Timeline) wants(j job) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	_, wanted := t.dueLocked(j)
+	return wanted
+}
+
 // exclusively runs work that may change the index. The caller's context ends only the wait for it:
 // an index upload that is cut off would cost the generation (rule 4).
 func (t *Timeline) exclusively(ctx context.Context, work func(context.Context) error) error {
+	if err := ctx.Err(); err != nil { // Or select would choose by chance.
+		return err
+	}
 	select {
 	case t.work <- struct{}{}:
 	case <-ctx.Done():

@@ -81,6 +81,7 @@ type Timeline struct {
 	noWrites  error // Why appends have ended for good.
 	noUploads error // Why index uploads have.
 	spent     bool
+	draining  bool // No compaction or sweep starts, since the last flush and trim would wait for it.
 
 	index layer.Index
 	open  openLayer
