@@ -1,8 +1,11 @@
 package clustertest
 
 import (
+	"bufio"
 	"bytes"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -151,6 +154,16 @@ func TestBelowTheReserveOnlyWritesAreRefused(t *testing.T) {
 		_, err := w.tryPut(t.Context(), size)
 		require.ErrorContains(t, err, "StatusCode: 507", "%d bytes", size)
 	}
+	signed, err := s3.NewPresignClient(w.s3).PresignPutObject(t.Context(), &s3.PutObjectInput{Bucket: new(bucket), Key: new("key")})
+	require.NoError(t, err)
+	toGateway, err := http.NewRequestWithContext(t.Context(), http.MethodPut, signed.URL, nil)
+	require.NoError(t, err)
+	toNode, err := node.NewRequest(t.Context(), http.MethodPost, fmt.Sprintf("/v1/tenant/%s/timeline/%s/blob", w.shard, w.timeline), nil)
+	require.NoError(t, err)
+	for _, request := range []*http.Request{toGateway, toNode} {
+		require.Equal(t, http.StatusInsufficientStorage, sendBeforeReading(t, request, 32<<20))
+	}
+
 	w.remove(keys[4:])
 	node.compact()
 	w.verify()
@@ -158,4 +171,17 @@ func TestBelowTheReserveOnlyWritesAreRefused(t *testing.T) {
 	node.compact()
 	node.runDeletions()
 	require.True(t, w.storesOnlyIndexes())
+}
+
+// sendBeforeReading is a client that, like Python's, looks for an answer only after its whole body.
+func sendBeforeReading(t *testing.T, request *http.Request, size int) (status int) {
+	conn, err := net.Dial("tcp", request.URL.Host)
+	require.NoError(t, err)
+	defer conn.Close()
+	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(make([]byte, size))), int64(size)
+	require.NoError(t, request.Write(conn))
+	response, err := http.ReadResponse(bufio.NewReader(conn), request)
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	return response.StatusCode
 }
