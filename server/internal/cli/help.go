@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,9 @@ import (
 // tuningGroup starts the title of each group of flags that few people need.
 const tuningGroup = "Tuning of "
 
-// respell turns the usual ways to ask for help or the version into those that the parser knows.
+var psqlsOwn = regexp.MustCompile(`^(--$|-[^-h])`)
+
+// respell turns what people type out of habit into what the parser knows.
 func respell(arguments []string) []string {
 	switch {
 	case len(arguments) == 0:
@@ -22,6 +25,10 @@ func respell(arguments []string) []string {
 		return slices.Concat(arguments[1:], []string{"--help"})
 	case arguments[0] == "--version":
 		return slices.Concat([]string{"version"}, arguments[1:])
+	case arguments[0] == "psql": // Our flags are long ones, so psql's own begin at the first short one.
+		if i := slices.IndexFunc(arguments, psqlsOwn.MatchString); i >= 0 && arguments[i] != "--" {
+			return slices.Concat(arguments[:i], []string{"--"}, arguments[i:])
+		}
 	}
 	return arguments
 }

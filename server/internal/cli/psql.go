@@ -20,7 +20,7 @@ type psqlCommand struct {
 }
 
 func (psqlCommand) Help() string {
-	return `psql's own arguments go after --. Examples:
+	return `psql's own arguments begin after --, or at a short flag such as -c. Examples:
 
 	howdah psql -- -c "SELECT * FROM s3.list_objects('photos')"
 	howdah psql control -- -c 'TABLE control.shards'`

@@ -68,7 +68,7 @@ func TestUp(t *testing.T) {
 	t.Run("has a durable PostgreSQL without a port", func(t *testing.T) {
 		const settings = "SELECT current_database(), current_setting('fsync'), current_setting('listen_addresses')"
 		require.Equal(t, "keeper1|on|", howdahtest.Run(t, "psql", "--data", up.Data, "keeper1", "--", "-XAtc", settings))
-		require.Equal(t, 1, howdahtest.Try(t, "psql", "--data", up.Data, "--", "-Xc", "SELECT 1/0").Status)
+		require.Equal(t, 1, howdahtest.Try(t, "psql", "--data", up.Data, "-Xc", "SELECT 1/0").Status)
 		requireRefusal(t, `no database "s3db2"`, "psql", "--data", up.Data, "s3db2")
 	})
 	t.Run("creates accounts for the operator only", func(t *testing.T) {
