@@ -2,6 +2,7 @@ package bench_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
@@ -18,7 +19,7 @@ func TestRun(t *testing.T) {
 	store := gatewaytest.New(t)
 	client := store.NewAccount(t)
 	config := bench.Config{
-		Endpoint: store.Server.URL, Region: "us-east-1", Objects: 1100,
+		Endpoint: store.Server.URL, Region: "us-east-1", Objects: 1100, Duration: 20 * time.Millisecond,
 		AccessKey: client.Credentials.AccessKeyID, SecretKey: secret.Text(client.Credentials.SecretAccessKey),
 	}
 	requireNoBuckets := func() {
@@ -27,7 +28,7 @@ func TestRun(t *testing.T) {
 		require.Empty(t, buckets.Buckets)
 	}
 
-	results, err := bench.Run(t.Context(), config, func(string, int) func() { return func() {} })
+	results, err := bench.Run(t.Context(), config, func(string) func(int) { return func(int) {} })
 	require.NoError(t, err)
 	require.Len(t, results, 12)
 	for _, result := range results {
@@ -36,13 +37,13 @@ func TestRun(t *testing.T) {
 	requireNoBuckets()
 
 	config.Objects = 3
-	_, err = bench.Run(t.Context(), config, func(workload string, _ int) func() {
+	_, err = bench.Run(t.Context(), config, func(workload string) func(int) {
 		if workload == "GET 4 KiB" {
 			for _, stored := range store.Blobs.All() {
 				stored.Bytes[len(stored.Bytes)-1] ^= 1
 			}
 		}
-		return func() {}
+		return func(int) {}
 	})
 	require.ErrorContains(t, err, "not those that were stored")
 	requireNoBuckets()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync/atomic"
 )
 
 const readSize = 256 << 10
@@ -15,16 +16,16 @@ const readSize = 256 << 10
 // objectSet is a run of objects of one size. Each begins with its own key, and goes on with random
 // bytes that they share, so that a read can be checked with no copy kept.
 type objectSet struct {
-	count  int
+	begun  atomic.Int64 // PUTs, each of the next object.
 	size   int
 	key    func(n int) string
 	filler []byte
 }
 
-func newObjectSet(count, size int, key func(n int) string) *objectSet {
+func newObjectSet(size int, key func(n int) string) *objectSet {
 	filler := make([]byte, size)
 	rand.Read(filler)
-	return &objectSet{count: count, size: size, key: key, filler: filler}
+	return &objectSet{size: size, key: key, filler: filler}
 }
 
 func (s *objectSet) body(n int) [][]byte {
@@ -32,12 +33,15 @@ func (s *objectSet) body(n int) [][]byte {
 	return [][]byte{[]byte(key), s.filler[len(key):]}
 }
 
-func (s *objectSet) put(ctx context.Context, c *client, n int) error {
+func (s *objectSet) count() int { return int(s.begun.Load()) }
+
+func (s *objectSet) put(ctx context.Context, c *client, _ int) error {
+	n := int(s.begun.Add(1)) - 1
 	return c.call(ctx, http.MethodPut, "/"+s.key(n), nil, s.body(n), nil)
 }
 
 func (s *objectSet) get(ctx context.Context, c *client, n int) error {
-	n %= s.count
+	n %= s.count()
 	return c.call(ctx, http.MethodGet, "/"+s.key(n), nil, nil, func(response *http.Response) error {
 		expected := comparer(s.body(n))
 		c.buffer.Reset()
@@ -53,16 +57,16 @@ func (s *objectSet) get(ctx context.Context, c *client, n int) error {
 }
 
 func (s *objectSet) head(ctx context.Context, c *client, n int) error {
-	return c.call(ctx, http.MethodHead, "/"+s.key(n%s.count), nil, nil, func(response *http.Response) error {
+	return c.call(ctx, http.MethodHead, "/"+s.key(n%s.count()), nil, nil, func(response *http.Response) error {
 		return expect("bytes", int(response.ContentLength), s.size)
 	})
 }
 
-func (s *objectSet) batches() int { return (s.count + pageSize - 1) / pageSize }
+func batchesOf(keys int) int { return (keys + pageSize - 1) / pageSize }
 
 func (s *objectSet) deleteBatch(ctx context.Context, c *client, batch int) error {
 	var keys []string
-	for n := batch * pageSize; n < min((batch+1)*pageSize, s.count); n++ {
+	for n := batch * pageSize; n < min((batch+1)*pageSize, s.count()); n++ {
 		keys = append(keys, s.key(n))
 	}
 	return c.deleteKeys(ctx, keys)

@@ -13,34 +13,21 @@ const (
 	mebibyte = 1 << 20
 )
 
-// step makes the nth request, or run of requests, of a workload.
-type step func(ctx context.Context, c *client, n int) error
-
-// workload is one row of the results: a number of steps, shared among some clients.
-type workload struct {
-	name    string
-	clients int
-	steps   int
-	run     step
-	unit    string
-	amount  int // Of that unit, over all steps.
-}
-
 // plan returns the workloads in the order that they must run, and the objects that they store.
 func plan(count int) ([]workload, []*objectSet) {
 	named := func(prefix string) func(int) string {
 		return func(n int) string { return fmt.Sprintf("%s/%08d", prefix, n) }
 	}
-	small := newObjectSet(count, 4*kibibyte, func(n int) string { return fmt.Sprintf("small/%04d/%08d", n%folders, n) })
-	lone := newObjectSet(max(count/20, 1), 4*kibibyte, named("lone"))
-	medium := newObjectSet(max(count/20, 1), 256*kibibyte, named("medium"))
-	large := newObjectSet(min(max(count/800, 1), 16), 64*mebibyte, named("large"))
+	small := newObjectSet(4*kibibyte, func(n int) string { return fmt.Sprintf("small/%04d/%08d", n%folders, n) })
+	lone := newObjectSet(4*kibibyte, named("lone"))
+	medium := newObjectSet(256*kibibyte, named("medium"))
+	large := newObjectSet(64*mebibyte, named("large"))
 
-	requests := func(name string, clients, steps int, run step) workload {
-		return workload{name, clients, steps, run, "requests", steps}
+	requests := func(name string, clients int, run step) workload {
+		return workload{name, clients, untilTimeIsUp, run, "requests", 1}
 	}
-	transfer := func(name string, clients, steps int, set *objectSet, run step) workload {
-		return workload{name, clients, steps, run, "MiB", max(steps*set.size/mebibyte, 1)}
+	transfer := func(name string, clients int, set *objectSet, run step) workload {
+		return workload{name, clients, untilTimeIsUp, run, "MiB", float64(set.size) / mebibyte}
 	}
 	onePage := func(prefix, element string, wanted int) step {
 		return func(ctx context.Context, c *client, _ int) error {
@@ -51,20 +38,20 @@ func plan(count int) ([]workload, []*objectSet) {
 			return expect(element+" under "+prefix, listed.count(element), min(wanted, pageSize))
 		}
 	}
-	const rereads = 3 // Reads are quick, and a short run is a poor measure.
+	listSmall := func(ctx context.Context, c *client, _ int) error { return listAll(ctx, c, "small/", count) }
 	return []workload{
-		requests("PUT 4 KiB", manyClients, small.count, small.put),
-		requests("GET 4 KiB", manyClients, rereads*small.count, small.get),
-		requests("HEAD", manyClients, rereads*small.count, small.head),
-		requests("PUT 4 KiB", 1, lone.count, lone.put),
-		requests("GET 4 KiB", 1, rereads*lone.count, lone.get),
-		transfer("PUT 256 KiB", 16, medium.count, medium, medium.put),
-		transfer("PUT 64 MiB", 2, large.count, large, large.put),
-		transfer("GET 64 MiB", 2, rereads*large.count, large, large.get),
-		{"Flat listing", 1, rereads, func(ctx context.Context, c *client, _ int) error { return listAll(ctx, c, "small/", count) }, "keys", rereads * count},
-		requests("Page of a small folder", 1, lone.count, onePage("small/0000/", "Key", (count+folders-1)/folders)),
-		requests("Page of 1,000 folders", 1, max(count/1000, 1), onePage("small/", "CommonPrefixes", min(count, folders))),
-		{"Batch delete", 1, small.batches(), small.deleteBatch, "keys", count},
+		{"PUT 4 KiB", manyClients, count, small.put, "requests", 1},
+		requests("GET 4 KiB", manyClients, small.get),
+		requests("HEAD", manyClients, small.head),
+		requests("PUT 4 KiB", 1, lone.put),
+		requests("GET 4 KiB", 1, lone.get),
+		transfer("PUT 256 KiB", 16, medium, medium.put),
+		transfer("PUT 64 MiB", 2, large, large.put),
+		transfer("GET 64 MiB", 2, large, large.get),
+		{"Flat listing", 1, untilTimeIsUp, listSmall, "keys", float64(count)},
+		requests("Page of a small folder", 1, onePage("small/0000/", "Key", (count+folders-1)/folders)),
+		requests("Page of 1,000 folders", 1, onePage("small/", "CommonPrefixes", min(count, folders))),
+		{"Batch delete", 1, batchesOf(count), small.deleteBatch, "keys", float64(count) / float64(batchesOf(count))},
 	}, []*objectSet{small, lone, medium, large}
 }
 

@@ -21,9 +21,9 @@ func (benchCommand) Help() string {
 }
 
 func (c benchCommand) Run(ctx context.Context) error {
-	results, err := bench.Run(ctx, c.Config, func(workload string, steps int) func() {
-		bar := newProgress(workload, int64(steps))
-		return func() { _ = bar.Add(1) }
+	results, err := bench.Run(ctx, c.Config, func(workload string) func(int) {
+		bar := newProgress(workload, 100)
+		return func(percent int) { _ = bar.Set(percent) }
 	})
 	if err != nil {
 		return err
