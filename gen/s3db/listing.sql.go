@@ -12,15 +12,15 @@ import (
 	"github.com/google/uuid"
 )
 
-const listObjects = `-- name: ListObjects :many
-SELECT r.outcome::s3db.outcome AS outcome,
-       coalesce(r.resume_at, '')::text AS resume_at,
-       coalesce(r.key, '')::text AS key,
-       coalesce(r.is_prefix, false)::boolean AS is_prefix,
-       coalesce(r.size, 0)::bigint AS size,
-       coalesce(r.etag, '')::text AS etag,
-       coalesce(r.last_modified, 'epoch')::timestamptz AS last_modified,
-       r.owner_id::uuid AS owner_id
+const listObjects = `-- name: ListObjects :one
+SELECT coalesce(min(r.outcome), 'ok')::s3db.outcome AS outcome,
+       coalesce(min(r.resume_at), '')::text AS resume_at,
+       (array_agg(r.key) FILTER (WHERE r.key IS NOT NULL))::text[] AS keys,
+       (array_agg(r.is_prefix) FILTER (WHERE r.key IS NOT NULL))::boolean[] AS are_prefixes,
+       (array_agg(r.size) FILTER (WHERE NOT r.is_prefix))::bigint[] AS sizes,
+       (array_agg(coalesce(r.etag, '')) FILTER (WHERE NOT r.is_prefix))::text[] AS etags,
+       (array_agg(r.last_modified) FILTER (WHERE NOT r.is_prefix))::timestamptz[] AS last_modifieds,
+       (array_agg(r.owner_id) FILTER (WHERE NOT r.is_prefix))::uuid[] AS owner_ids
 FROM s3db.list_objects(
     bucket_id => $1::bigint, key => $2::text, prefix => $3::text, delimiter => $4::text,
     start_after => $5::text, max_keys => $6::integer) r
@@ -36,18 +36,20 @@ type ListObjectsParams struct {
 }
 
 type ListObjectsRow struct {
-	Outcome      S3dbOutcome
-	ResumeAt     string
-	Key          string
-	IsPrefix     bool
-	Size         int64
-	Etag         string
-	LastModified time.Time
-	OwnerID      uuid.UUID
+	Outcome       S3dbOutcome
+	ResumeAt      string
+	Keys          []string
+	ArePrefixes   []bool
+	Sizes         []int64
+	Etags         []string
+	LastModifieds []time.Time
+	OwnerIds      []uuid.UUID
 }
 
-func (q *Queries) ListObjects(ctx context.Context, arg ListObjectsParams) ([]ListObjectsRow, error) {
-	rows, err := q.db.Query(ctx, listObjects,
+// One row of arrays, since sending and scanning a row for each entry would take a fifth of a page's
+// time. The last four have nothing for a common prefix.
+func (q *Queries) ListObjects(ctx context.Context, arg ListObjectsParams) (ListObjectsRow, error) {
+	row := q.db.QueryRow(ctx, listObjects,
 		arg.BucketID,
 		arg.Key,
 		arg.Prefix,
@@ -55,31 +57,18 @@ func (q *Queries) ListObjects(ctx context.Context, arg ListObjectsParams) ([]Lis
 		arg.StartAfter,
 		arg.MaxKeys,
 	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListObjectsRow
-	for rows.Next() {
-		var i ListObjectsRow
-		if err := rows.Scan(
-			&i.Outcome,
-			&i.ResumeAt,
-			&i.Key,
-			&i.IsPrefix,
-			&i.Size,
-			&i.Etag,
-			&i.LastModified,
-			&i.OwnerID,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+	var i ListObjectsRow
+	err := row.Scan(
+		&i.Outcome,
+		&i.ResumeAt,
+		&i.Keys,
+		&i.ArePrefixes,
+		&i.Sizes,
+		&i.Etags,
+		&i.LastModifieds,
+		&i.OwnerIds,
+	)
+	return i, err
 }
 
 const listUploads = `-- name: ListUploads :many

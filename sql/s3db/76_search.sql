@@ -1,4 +1,4 @@
--- Questions that S3 cannot ask. Like a listing, each call answers for one chunk, and ends with a
+-- Questions that S3 cannot ask. Each call reads all of one chunk, and like a listing ends with a
 -- row that holds only resume_at if the prefix goes on beyond it.
 
 CREATE FUNCTION s3db.disk_usage(
@@ -8,7 +8,7 @@ CREATE FUNCTION s3db.disk_usage(
 ) RETURNS SETOF record
 LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
-    span constant record := s3db._listing_range(bucket_id, key, prefix, '', '');
+    span constant record := s3db._listing_range(bucket_id, key, prefix, '', '', max_chunks => 1);
 BEGIN
     outcome := CASE WHEN span.high IS NULL THEN 'wrong_s3db' ELSE 'ok' END::s3db.outcome;
     RETURN QUERY
@@ -37,7 +37,7 @@ CREATE FUNCTION s3db.find_objects(
 ) RETURNS SETOF record
 LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
-    span constant record := s3db._listing_range(bucket_id, key, prefix, '', '');
+    span constant record := s3db._listing_range(bucket_id, key, prefix, '', '', max_chunks => 1);
 BEGIN
     outcome := CASE WHEN span.high IS NULL THEN 'wrong_s3db' ELSE 'ok' END::s3db.outcome;
     RETURN QUERY

@@ -46,16 +46,21 @@ type Page struct {
 // ListObjects lists current objects.
 func (c *Catalog) ListObjects(ctx context.Context, bucket *meta.Bucket, query Query) (Page, error) {
 	return c.list(ctx, bucket, query, func(q *s3db.Queries, from string, limit int32, chunk *chunkListing) error {
-		rows, err := q.ListObjects(ctx, s3db.ListObjectsParams{
+		listed, err := q.ListObjects(ctx, s3db.ListObjectsParams{
 			BucketID: bucket.ID, Key: from, MaxKeys: limit,
 			Prefix: query.Prefix, Delimiter: query.Delimiter, StartAfter: query.StartAfter,
 		})
-		chunk.entries = slices.Grow(chunk.entries, len(rows))
-		for _, row := range rows {
-			chunk.add(row.Outcome, row.ResumeAt, Entry{
-				Key: row.Key, IsPrefix: row.IsPrefix,
-				Size: row.Size, ETag: row.Etag, Time: row.LastModified, Owner: id.Tenant(row.OwnerID),
-			})
+		chunk.outcome, chunk.resumeAt = listed.Outcome, listed.ResumeAt
+		chunk.entries = slices.Grow(chunk.entries, len(listed.Keys))
+		object := 0
+		for i, key := range listed.Keys {
+			entry := Entry{Key: key, IsPrefix: listed.ArePrefixes[i]}
+			if !entry.IsPrefix {
+				entry.Size, entry.ETag = listed.Sizes[object], listed.Etags[object]
+				entry.Time, entry.Owner = listed.LastModifieds[object], id.Tenant(listed.OwnerIds[object])
+				object++
+			}
+			chunk.entries = append(chunk.entries, entry)
 		}
 		return err
 	})
@@ -98,7 +103,7 @@ func (c *Catalog) ListUploads(ctx context.Context, bucket *meta.Bucket, query Qu
 	})
 }
 
-// chunkListing gathers what one s3db said about one chunk.
+// chunkListing gathers what one s3db said about its chunks.
 type chunkListing struct {
 	entries  []Entry
 	outcome  s3db.S3dbOutcome

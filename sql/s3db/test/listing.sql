@@ -29,6 +29,11 @@ UPDATE s3db.ranges SET end_key = 'd/5' WHERE bucket_id = 1;
 SELECT pg_temp.lists('c d/1 >d/5', 'rows outside the chunk are not seen', 'c', '', '', '', 100);
 SELECT pg_temp.lists('c d/ >d0', 'the listing resumes past a common prefix that crosses the border', 'c', '', '/', '', 100);
 
+INSERT INTO s3db.ranges (bucket_id, start_key, end_key, state) VALUES
+    (1, 'd/5', 'f', 'owned'), (1, 'f', 'g', 'arriving'), (1, 'g', NULL, 'owned');
+SELECT pg_temp.lists('c d/1 d/x/2 e >f', 'one call lists neighbouring chunks, up to a range that is not owned', 'c', '', '', '', 100);
+SELECT pg_temp.lists('d/1 d/x/2', 'and not beyond its prefix', 'd/', 'd/', '', '', 100);
+
 SELECT is(s3db._after_prefix('a' || chr(1114111)), 'b', 'the last code point carries');
 SELECT is(s3db._after_prefix(chr(55295)), chr(57344), 'surrogates are skipped');
 

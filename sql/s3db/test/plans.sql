@@ -30,6 +30,7 @@ CREATE FUNCTION pg_temp.stays_cheap() RETURNS SETOF text LANGUAGE sql AS $body$
         (150, $$ SELECT s3db.put_object(1, 'd5/new', 0, 'e'), s3db.delete_objects(1, '{d5/new,d6/none}') $$, 'a batch of deletes'),
         (150, $$ SELECT s3db.list_objects(2, max_keys => 100) $$, 'a flat page'),
         (200, $$ SELECT s3db.list_objects(2, delimiter => '/', max_keys => 100) $$, 'a page of folders, whatever they hold'),
+        (40, $$ SELECT s3db.list_objects(1, 'mixed/', 'mixed/', '/', max_keys => 200) $$, 'a page of objects after a folder'),
         (20, $$ SELECT s3db.list_objects(2, 'gone/', 'gone/') $$, 'a prefix that holds only delete markers'),
         (60, $$ SELECT s3db.list_versions(2, max_keys => 10) $$, 'a page of one key''s versions')
     ) c (most, statement, description)
@@ -43,6 +44,8 @@ SELECT pg_temp.stays_cheap();
 INSERT INTO s3db.objects (bucket_id, key, sequence, version_id, size, last_modified, is_delete_marker, checksum_is_composite)
 SELECT bucket, format('d%s/%s', n / 2000, n), 1, 'null', 0, now(), false, false
 FROM generate_series(1, 2) bucket, generate_series(1, 19999) n ON CONFLICT DO NOTHING;
+INSERT INTO s3db.objects (bucket_id, key, sequence, version_id, size, last_modified, is_delete_marker, checksum_is_composite)
+SELECT 1, 'mixed/' || CASE n WHEN 1000 THEN '0/' ELSE '' END || n, 1, 'null', 0, now(), false, false FROM generate_series(1000, 2000) n;
 INSERT INTO s3db.versions (bucket_id, key, sequence, version_id, size, last_modified, is_delete_marker, checksum_is_composite, blob_id)
 SELECT 2, 'busy', n, n::text, 0, now(), false, false, int8send(n) FROM generate_series(1, 20000) n
 UNION ALL
