@@ -66,7 +66,8 @@ CREATE FUNCTION keeper.append(
     identity uuid, tenant_shard_id text, timeline_id uuid, generation bigint, lsns bigint[], bodies bytea[]
 )
 RETURNS void
-LANGUAGE plpgsql AS $$
+-- Left to choose, PostgreSQL plans the insert anew for each small batch.
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     log keeper.timelines := keeper._lock_log(identity, tenant_shard_id, timeline_id);
 BEGIN
