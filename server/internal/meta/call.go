@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// A flip takes milliseconds, but one that a crash cut short lasts until the resolver's turn.
-	// Quicker retries would only take its time from it.
+	// A move's flip takes milliseconds, and quicker retries would compete with it for the CPU.
+	// One that a crash cut short lasts until the resolver's turn.
 	firstRetry = 3 * time.Millisecond
 	lastRetry  = 250 * time.Millisecond
 	patience   = 30 * time.Second
@@ -117,8 +117,8 @@ func (c *Cluster) onS3db(ctx context.Context, number int32, call func(*s3db.Quer
 	}
 	err = call(s3db.New(pool))
 	// Nothing was sent, and the s3db may have had another address for some seconds.
-	if _, unreachable := errors.AsType[*pgconn.ConnectError](err); unreachable && c.readRegistry(ctx) == nil {
-		if moved := c.s3dbs.current()[number]; moved != nil && moved != pool {
+	if _, unreachable := errors.AsType[*pgconn.ConnectError](err); unreachable {
+		if moved := c.lookAgain(ctx, number); moved != nil && moved != pool {
 			return call(s3db.New(moved))
 		}
 	}

@@ -60,6 +60,20 @@ func TestS3dbNeedsItsServerConfigured(t *testing.T) {
 	}
 }
 
+func TestACallFollowsAnS3dbToItsNewAddress(t *testing.T) {
+	t.Parallel()
+	cluster, s3db := metatest.New(t, metatest.Shape{S3metas: 1}), pgtest.New(t, schema.S3DB)
+	old := newRelay(t, metatest.AsService(s3db))
+	cluster.Add(t, s3db, old.conninfo)
+	bucket := newBucket(t, cluster, "moving")
+	require.NoError(t, put(t.Context(), cluster, bucket, "before"))
+
+	run(t, cluster.First(), "SELECT s3meta.add_s3db(1, $1)", metatest.AsService(s3db))
+	old.cut()
+	cluster.Cluster.S3dbs()[1].Reset() // A call on a broken connection may have been sent, and is never repeated.
+	require.NoError(t, put(t.Context(), cluster, bucket, "after"))
+}
+
 func TestCalls(t *testing.T) {
 	t.Parallel()
 	for _, route := range routes {

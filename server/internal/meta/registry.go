@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/howdah-store/howdah/gen/s3db"
 	"github.com/howdah-store/howdah/gen/s3meta"
@@ -22,6 +23,7 @@ type registry struct {
 	mu      sync.RWMutex
 	pools   map[int32]*pgxpool.Pool // Replaced as a whole, never changed.
 	closing sync.WaitGroup
+	looking singleflight.Group
 }
 
 func (r *registry) current() map[int32]*pgxpool.Pool {
@@ -91,6 +93,13 @@ func (c *Cluster) s3db(ctx context.Context, number int32) (*pgxpool.Pool, error)
 		return nil, err
 	}
 	return nil, s3err.ServiceUnavailable.Errorf("s3db %d is not registered on the first s3meta.", number)
+}
+
+// lookAgain returns an s3db's pool after a fresh look at the registry. Every call to an s3db that is
+// down comes here, so they share the look. If it fails, the old pool stands.
+func (c *Cluster) lookAgain(ctx context.Context, number int32) *pgxpool.Pool {
+	_, _, _ = c.s3dbs.looking.Do("", func() (any, error) { return nil, c.readRegistry(ctx) })
+	return c.s3dbs.current()[number]
 }
 
 // S3dbs are the pools of the s3dbs that were registered a few seconds ago, by number.
