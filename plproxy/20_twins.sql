@@ -78,12 +78,13 @@ COMMENT ON FUNCTION s3db.find_objects IS 'Calls the function of this name on the
 CREATE FUNCTION s3db.get_objects(
     bucket_id bigint, keys text[], version_ids text[] DEFAULT NULL, first_bytes bigint[] DEFAULT NULL,
     last_bytes bigint[] DEFAULT NULL, part_numbers integer[] DEFAULT NULL, OUT outcome s3db.outcome,
-    OUT version_id text, OUT size bigint, OUT etag text, OUT last_modified timestamp with time zone,
-    OUT is_latest boolean, OUT parts_count integer, OUT upload_id text, OUT checksum_algorithm text,
-    OUT checksum bytea, OUT checksum_is_composite boolean, OUT owner_id uuid, OUT grants text[],
-    OUT content_type text, OUT headers hstore, OUT metadata hstore, OUT tags hstore, OUT encryption bytea,
-    OUT lock_mode text, OUT retain_until timestamp with time zone, OUT legal_hold boolean,
-    OUT blob_id bytea, OUT part_blob_ids bytea[], OUT part_offsets bigint[], OUT part_sizes bigint[],
+    OUT version_id text, OUT sequence bigint, OUT size bigint, OUT etag text,
+    OUT last_modified timestamp with time zone, OUT is_latest boolean, OUT parts_count integer,
+    OUT upload_id text, OUT checksum_algorithm text, OUT checksum bytea,
+    OUT checksum_is_composite boolean, OUT owner_id uuid, OUT grants text[], OUT content_type text,
+    OUT headers hstore, OUT metadata hstore, OUT tags hstore, OUT encryption bytea, OUT lock_mode text,
+    OUT retain_until timestamp with time zone, OUT legal_hold boolean, OUT blob_id bytea,
+    OUT part_blob_ids bytea[], OUT part_offsets bigint[], OUT part_sizes bigint[],
     OUT part_checksum bytea
 ) RETURNS SETOF record
 LANGUAGE plproxy AS $$ CONNECT s3._reader_of_first(bucket_id, keys); $$;
@@ -192,14 +193,15 @@ COMMENT ON FUNCTION s3db.set_legal_hold IS 'Calls the function of this name on t
 
 CREATE FUNCTION s3db.set_object_grants(
     bucket_id bigint, key text, grants text[], INOUT version_id text DEFAULT NULL,
-    OUT outcome s3db.outcome
+    sequence bigint DEFAULT NULL, OUT outcome s3db.outcome
 ) RETURNS record
 LANGUAGE plproxy AS $$ CONNECT s3._primary_of(bucket_id, key); $$;
 
 COMMENT ON FUNCTION s3db.set_object_grants IS 'Calls the function of this name on the s3db that holds the key.';
 
 CREATE FUNCTION s3db.set_object_tags(
-    bucket_id bigint, key text, tags hstore, INOUT version_id text DEFAULT NULL, OUT outcome s3db.outcome
+    bucket_id bigint, key text, tags hstore, INOUT version_id text DEFAULT NULL,
+    sequence bigint DEFAULT NULL, OUT outcome s3db.outcome
 ) RETURNS record
 LANGUAGE plproxy AS $$ CONNECT s3._primary_of(bucket_id, key); $$;
 

@@ -65,6 +65,7 @@ func (q *Queries) DeleteObjects(ctx context.Context, arg DeleteObjectsParams) ([
 const getObjects = `-- name: GetObjects :many
 SELECT r.outcome::s3db.outcome AS outcome,
        coalesce(r.version_id, '')::text AS version_id,
+       coalesce(r.sequence, 0)::bigint AS sequence,
        coalesce(r.size, 0)::bigint AS size,
        coalesce(r.etag, '')::text AS etag,
        coalesce(r.last_modified, 'epoch')::timestamptz AS last_modified,
@@ -107,6 +108,7 @@ type GetObjectsParams struct {
 type GetObjectsRow struct {
 	Outcome             S3dbOutcome
 	VersionID           string
+	Sequence            int64
 	Size                int64
 	Etag                string
 	LastModified        time.Time
@@ -153,6 +155,7 @@ func (q *Queries) GetObjects(ctx context.Context, arg GetObjectsParams) ([]GetOb
 		if err := rows.Scan(
 			&i.Outcome,
 			&i.VersionID,
+			&i.Sequence,
 			&i.Size,
 			&i.Etag,
 			&i.LastModified,
@@ -330,8 +333,7 @@ func (q *Queries) PutObjects(ctx context.Context, arg PutObjectsParams) ([]PutOb
 }
 
 const setLegalHold = `-- name: SetLegalHold :one
-SELECT r.outcome::s3db.outcome AS outcome,
-       coalesce(r.version_id, '')::text AS version_id
+SELECT r.outcome::s3db.outcome AS outcome
 FROM s3db.set_legal_hold(
     bucket_id => $1::bigint, key => $2::text, version_id => $3::text,
     legal_hold => $4::boolean) r
@@ -340,92 +342,80 @@ FROM s3db.set_legal_hold(
 type SetLegalHoldParams struct {
 	BucketID  int64
 	Key       string
-	VersionID *string
+	VersionID string
 	LegalHold bool
 }
 
-type SetLegalHoldRow struct {
-	Outcome   S3dbOutcome
-	VersionID string
-}
-
-func (q *Queries) SetLegalHold(ctx context.Context, arg SetLegalHoldParams) (SetLegalHoldRow, error) {
+func (q *Queries) SetLegalHold(ctx context.Context, arg SetLegalHoldParams) (S3dbOutcome, error) {
 	row := q.db.QueryRow(ctx, setLegalHold,
 		arg.BucketID,
 		arg.Key,
 		arg.VersionID,
 		arg.LegalHold,
 	)
-	var i SetLegalHoldRow
-	err := row.Scan(&i.Outcome, &i.VersionID)
-	return i, err
+	var outcome S3dbOutcome
+	err := row.Scan(&outcome)
+	return outcome, err
 }
 
 const setObjectGrants = `-- name: SetObjectGrants :one
-SELECT r.outcome::s3db.outcome AS outcome,
-       coalesce(r.version_id, '')::text AS version_id
+SELECT r.outcome::s3db.outcome AS outcome
 FROM s3db.set_object_grants(
-    bucket_id => $1::bigint, key => $2::text, version_id => $3::text, grants => $4::text[]) r
+    bucket_id => $1::bigint, key => $2::text, version_id => $3::text, sequence => $4::bigint,
+    grants => $5::text[]) r
 `
 
 type SetObjectGrantsParams struct {
 	BucketID  int64
 	Key       string
-	VersionID *string
+	VersionID string
+	Sequence  int64
 	Grants    []string
 }
 
-type SetObjectGrantsRow struct {
-	Outcome   S3dbOutcome
-	VersionID string
-}
-
-func (q *Queries) SetObjectGrants(ctx context.Context, arg SetObjectGrantsParams) (SetObjectGrantsRow, error) {
+func (q *Queries) SetObjectGrants(ctx context.Context, arg SetObjectGrantsParams) (S3dbOutcome, error) {
 	row := q.db.QueryRow(ctx, setObjectGrants,
 		arg.BucketID,
 		arg.Key,
 		arg.VersionID,
+		arg.Sequence,
 		arg.Grants,
 	)
-	var i SetObjectGrantsRow
-	err := row.Scan(&i.Outcome, &i.VersionID)
-	return i, err
+	var outcome S3dbOutcome
+	err := row.Scan(&outcome)
+	return outcome, err
 }
 
 const setObjectTags = `-- name: SetObjectTags :one
-SELECT r.outcome::s3db.outcome AS outcome,
-       coalesce(r.version_id, '')::text AS version_id
+SELECT r.outcome::s3db.outcome AS outcome
 FROM s3db.set_object_tags(
-    bucket_id => $1::bigint, key => $2::text, version_id => $3::text, tags => $4::hstore) r
+    bucket_id => $1::bigint, key => $2::text, version_id => $3::text, sequence => $4::bigint,
+    tags => $5::hstore) r
 `
 
 type SetObjectTagsParams struct {
 	BucketID  int64
 	Key       string
-	VersionID *string
+	VersionID string
+	Sequence  int64
 	Tags      pgtype.Hstore
 }
 
-type SetObjectTagsRow struct {
-	Outcome   S3dbOutcome
-	VersionID string
-}
-
-func (q *Queries) SetObjectTags(ctx context.Context, arg SetObjectTagsParams) (SetObjectTagsRow, error) {
+func (q *Queries) SetObjectTags(ctx context.Context, arg SetObjectTagsParams) (S3dbOutcome, error) {
 	row := q.db.QueryRow(ctx, setObjectTags,
 		arg.BucketID,
 		arg.Key,
 		arg.VersionID,
+		arg.Sequence,
 		arg.Tags,
 	)
-	var i SetObjectTagsRow
-	err := row.Scan(&i.Outcome, &i.VersionID)
-	return i, err
+	var outcome S3dbOutcome
+	err := row.Scan(&outcome)
+	return outcome, err
 }
 
 const setRetention = `-- name: SetRetention :one
-SELECT r.outcome::s3db.outcome AS outcome,
-       coalesce(r.version_id, '')::text AS version_id
+SELECT r.outcome::s3db.outcome AS outcome
 FROM s3db.set_retention(
     bucket_id => $1::bigint, key => $2::text, version_id => $3::text,
     lock_mode => $4::s3db.lock_mode, retain_until => $5::timestamptz,
@@ -435,18 +425,13 @@ FROM s3db.set_retention(
 type SetRetentionParams struct {
 	BucketID         int64
 	Key              string
-	VersionID        *string
+	VersionID        string
 	LockMode         *S3dbLockMode
 	RetainUntil      *time.Time
 	BypassGovernance bool
 }
 
-type SetRetentionRow struct {
-	Outcome   S3dbOutcome
-	VersionID string
-}
-
-func (q *Queries) SetRetention(ctx context.Context, arg SetRetentionParams) (SetRetentionRow, error) {
+func (q *Queries) SetRetention(ctx context.Context, arg SetRetentionParams) (S3dbOutcome, error) {
 	row := q.db.QueryRow(ctx, setRetention,
 		arg.BucketID,
 		arg.Key,
@@ -455,7 +440,7 @@ func (q *Queries) SetRetention(ctx context.Context, arg SetRetentionParams) (Set
 		arg.RetainUntil,
 		arg.BypassGovernance,
 	)
-	var i SetRetentionRow
-	err := row.Scan(&i.Outcome, &i.VersionID)
-	return i, err
+	var outcome S3dbOutcome
+	err := row.Scan(&outcome)
+	return outcome, err
 }

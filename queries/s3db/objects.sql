@@ -26,6 +26,7 @@ FROM s3db.put_objects(
 -- name: GetObjects :many
 SELECT r.outcome::s3db.outcome AS outcome,
        coalesce(r.version_id, '')::text AS version_id,
+       coalesce(r.sequence, 0)::bigint AS sequence,
        coalesce(r.size, 0)::bigint AS size,
        coalesce(r.etag, '')::text AS etag,
        coalesce(r.last_modified, 'epoch')::timestamptz AS last_modified,
@@ -64,28 +65,26 @@ FROM s3db.delete_objects(
     if_matches => @if_matches::text[], bypass_governance => @bypass_governance::boolean) r;
 
 -- name: SetObjectTags :one
-SELECT r.outcome::s3db.outcome AS outcome,
-       coalesce(r.version_id, '')::text AS version_id
+SELECT r.outcome::s3db.outcome AS outcome
 FROM s3db.set_object_tags(
-    bucket_id => @bucket_id::bigint, key => @key::text, version_id => sqlc.narg(version_id)::text, tags => @tags::hstore) r;
+    bucket_id => @bucket_id::bigint, key => @key::text, version_id => @version_id::text, sequence => @sequence::bigint,
+    tags => @tags::hstore) r;
 
 -- name: SetObjectGrants :one
-SELECT r.outcome::s3db.outcome AS outcome,
-       coalesce(r.version_id, '')::text AS version_id
+SELECT r.outcome::s3db.outcome AS outcome
 FROM s3db.set_object_grants(
-    bucket_id => @bucket_id::bigint, key => @key::text, version_id => sqlc.narg(version_id)::text, grants => @grants::text[]) r;
+    bucket_id => @bucket_id::bigint, key => @key::text, version_id => @version_id::text, sequence => @sequence::bigint,
+    grants => @grants::text[]) r;
 
 -- name: SetRetention :one
-SELECT r.outcome::s3db.outcome AS outcome,
-       coalesce(r.version_id, '')::text AS version_id
+SELECT r.outcome::s3db.outcome AS outcome
 FROM s3db.set_retention(
-    bucket_id => @bucket_id::bigint, key => @key::text, version_id => sqlc.narg(version_id)::text,
+    bucket_id => @bucket_id::bigint, key => @key::text, version_id => @version_id::text,
     lock_mode => sqlc.narg(lock_mode)::s3db.lock_mode, retain_until => sqlc.narg(retain_until)::timestamptz,
     bypass_governance => @bypass_governance::boolean) r;
 
 -- name: SetLegalHold :one
-SELECT r.outcome::s3db.outcome AS outcome,
-       coalesce(r.version_id, '')::text AS version_id
+SELECT r.outcome::s3db.outcome AS outcome
 FROM s3db.set_legal_hold(
-    bucket_id => @bucket_id::bigint, key => @key::text, version_id => sqlc.narg(version_id)::text,
+    bucket_id => @bucket_id::bigint, key => @key::text, version_id => @version_id::text,
     legal_hold => @legal_hold::boolean) r;

@@ -40,7 +40,9 @@ BEGIN
         END IF;
     END LOOP;
 
-    accepted := s3db._push_versions(bucket, accepted);
+    IF 'ok' = ANY (outcomes) THEN
+        accepted := s3db._push_versions(bucket, accepted);
+    END IF;
     FOREACH outcome IN ARRAY outcomes LOOP
         taken := taken + (outcome = 'ok')::integer;
         version := CASE outcome WHEN 'ok' THEN accepted[taken] END;

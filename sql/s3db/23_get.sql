@@ -1,7 +1,7 @@
 CREATE FUNCTION s3db.get_objects(
     bucket_id bigint, keys text[], version_ids text[] DEFAULT NULL,
     first_bytes bigint[] DEFAULT NULL, last_bytes bigint[] DEFAULT NULL, part_numbers integer[] DEFAULT NULL,
-    OUT outcome s3db.outcome, OUT version_id text, OUT size bigint, OUT etag text, OUT last_modified timestamptz,
+    OUT outcome s3db.outcome, OUT version_id text, OUT sequence bigint, OUT size bigint, OUT etag text, OUT last_modified timestamptz,
     OUT is_latest boolean, OUT parts_count integer, OUT upload_id text,
     OUT checksum_algorithm text, OUT checksum bytea, OUT checksum_is_composite boolean,
     OUT owner_id uuid, OUT grants text[], OUT content_type text, OUT headers hstore, OUT metadata hstore, OUT tags hstore,
@@ -13,7 +13,7 @@ BEGIN
     -- Rule 16: the function is STABLE, so ownership and the rows are read in one snapshot.
     RETURN QUERY
     SELECT CASE WHEN c.id IS NULL THEN 'wrong_s3db' ELSE s3db._presence(v, nullif(k.version_id, '')) END,
-           v.version_id, v.size, v.etag, v.last_modified, v.replaced_at IS NULL, v.parts_count, v.upload_id,
+           v.version_id, v.sequence, v.size, v.etag, v.last_modified, v.replaced_at IS NULL, v.parts_count, v.upload_id,
            v.checksum_algorithm, v.checksum, v.checksum_is_composite,
            v.owner_id, v.grants, v.content_type, v.headers, v.metadata, v.tags,
            v.encryption, v.lock_mode::text, v.retain_until, v.legal_hold, v.blob_id, p.*

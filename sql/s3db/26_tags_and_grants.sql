@@ -20,7 +20,8 @@ END $$;
 COMMENT ON FUNCTION s3db._check_tags IS 'Raises ZH109 for tags that S3 does not allow on an object.';
 
 CREATE FUNCTION s3db.set_object_tags(
-    bucket_id bigint, key text, tags hstore, INOUT version_id text DEFAULT NULL, OUT outcome s3db.outcome)
+    bucket_id bigint, key text, tags hstore, INOUT version_id text DEFAULT NULL,
+    sequence bigint DEFAULT NULL, OUT outcome s3db.outcome)
 LANGUAGE plpgsql AS $$
 DECLARE
     version s3db.objects;
@@ -33,16 +34,20 @@ BEGIN
     version := s3db._find_version(bucket_id, key, version_id);
     outcome := s3db._presence(version, version_id);
     version_id := version.version_id;
-    IF outcome = 'ok' THEN
+    IF outcome = 'ok' AND version.sequence = coalesce(sequence, version.sequence) THEN
         version.tags := nullif(set_object_tags.tags, '');
         PERFORM s3db._amend_version(version);
     END IF;
 END $$;
 
-COMMENT ON FUNCTION s3db.set_object_tags IS 'Replaces the tags of a version, the latest by default. Null removes them all.';
+COMMENT ON FUNCTION s3db.set_object_tags IS
+'Replaces the tags of a version, the latest by default. Null removes them all. A null version keeps its
+id when it is overwritten, so a caller who has judged one passes the sequence that get_objects gave.
+If that has changed, the call counts as made just before the overwrite, and changes nothing.';
 
 CREATE FUNCTION s3db.set_object_grants(
-    bucket_id bigint, key text, grants text[], INOUT version_id text DEFAULT NULL, OUT outcome s3db.outcome)
+    bucket_id bigint, key text, grants text[], INOUT version_id text DEFAULT NULL,
+    sequence bigint DEFAULT NULL, OUT outcome s3db.outcome)
 LANGUAGE plpgsql AS $$
 DECLARE
     version s3db.objects;
@@ -54,10 +59,11 @@ BEGIN
     version := s3db._find_version(bucket_id, key, version_id);
     outcome := s3db._presence(version, version_id);
     version_id := version.version_id;
-    IF outcome = 'ok' THEN
+    IF outcome = 'ok' AND version.sequence = coalesce(sequence, version.sequence) THEN
         version.grants := set_object_grants.grants;
         PERFORM s3db._amend_version(version);
     END IF;
 END $$;
 
-COMMENT ON FUNCTION s3db.set_object_grants IS 'Replaces the ACL of a version, the latest by default. Null makes it private.';
+COMMENT ON FUNCTION s3db.set_object_grants IS
+'Replaces the ACL of a version, the latest by default. Null makes it private. See set_object_tags for sequence.';

@@ -138,7 +138,7 @@ func (g *Gateway) putObjectACL(r *request) error {
 	if err := g.checkObjectACL(r.Context(), access, r.Header, list); err != nil {
 		return err
 	}
-	if _, err := g.objects.SetGrants(r.Context(), r.bucket, r.key, found.VersionID, list); err != nil {
+	if err := g.objects.SetGrants(r.Context(), r.bucket, found, list); err != nil {
 		return err
 	}
 	r.setVersionHeader("x-amz-version-id", r.bucket, found.VersionID)

@@ -141,7 +141,7 @@ func (g *Gateway) putObjectRetention(r *request) error {
 	if err != nil {
 		return err
 	}
-	if _, err := g.objects.SetRetention(r.Context(), r.bucket, r.key, found.VersionID, retention, r.bypassesGovernance()); err != nil {
+	if err := g.objects.SetRetention(r.Context(), r.bucket, found, retention, r.bypassesGovernance()); err != nil {
 		return err
 	}
 	return r.writeStatus(http.StatusOK)
@@ -161,7 +161,7 @@ func (g *Gateway) putObjectLegalHold(r *request) error {
 	if err != nil {
 		return err
 	}
-	if _, err := g.objects.SetLegalHold(r.Context(), r.bucket, r.key, found.VersionID, held); err != nil {
+	if err := g.objects.SetLegalHold(r.Context(), r.bucket, found, held); err != nil {
 		return err
 	}
 	return r.writeStatus(http.StatusOK)

@@ -121,8 +121,7 @@ func (g *Gateway) replaceTags(r *request, action string, tags map[string]string,
 	if err != nil {
 		return err
 	}
-	// Naming the version keeps the change off a newer one, unless that replaces the null version.
-	if _, err := g.objects.SetTags(r.Context(), r.bucket, r.key, found.VersionID, tags); err != nil {
+	if err := g.objects.SetTags(r.Context(), r.bucket, found, tags); err != nil {
 		return err
 	}
 	r.setVersionHeader("x-amz-version-id", r.bucket, found.VersionID)

@@ -48,3 +48,12 @@ func call[Row any](
 	}
 	return row, refusals[outcome]
 }
+
+// change is call for a query whose only result is its outcome.
+func (c *Catalog) change(ctx context.Context, bucket *meta.Bucket, key string, query func(*s3db.Queries) (s3db.S3dbOutcome, error)) error {
+	_, err := call(ctx, c, bucket, key, func(q *s3db.Queries) (struct{}, s3db.S3dbOutcome, error) {
+		outcome, err := query(q)
+		return struct{}{}, outcome, err
+	})
+	return err
+}

@@ -31,6 +31,8 @@ type Found struct {
 
 	Pieces       []Piece
 	PartChecksum checksum.Value // Of the part that was selected by number.
+
+	sequence int64 // Tells a null version from the one that overwrites it.
 }
 
 type read struct {
@@ -93,6 +95,7 @@ func (c *Catalog) Get(ctx context.Context, bucket *meta.Bucket, key, versionID s
 			},
 		},
 		PartChecksum: checksum.Value{Algorithm: algorithm, Sum: row.PartChecksum},
+		sequence:     row.Sequence,
 	}
 	if row.LockMode != "" {
 		found.Lock.Retention = Retention{row.LockMode, new(row.RetainUntil)}

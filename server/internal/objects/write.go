@@ -46,45 +46,37 @@ func (c *Catalog) Delete(ctx context.Context, bucket *meta.Bucket, items []Delet
 	return results, err
 }
 
-// SetTags replaces the tags of a version, and returns its id.
-func (c *Catalog) SetTags(ctx context.Context, bucket *meta.Bucket, key, versionID string, tags map[string]string) (string, error) {
-	return call(ctx, c, bucket, key, func(q *s3db.Queries) (string, s3db.S3dbOutcome, error) {
-		row, err := q.SetObjectTags(ctx, s3db.SetObjectTagsParams{
-			BucketID: bucket.ID, Key: key, VersionID: orNull(versionID), Tags: toHstore(tags),
+// SetTags replaces the tags of a version that Get found.
+func (c *Catalog) SetTags(ctx context.Context, bucket *meta.Bucket, found *Found, tags map[string]string) error {
+	return c.change(ctx, bucket, found.Key, func(q *s3db.Queries) (s3db.S3dbOutcome, error) {
+		return q.SetObjectTags(ctx, s3db.SetObjectTagsParams{
+			BucketID: bucket.ID, Key: found.Key, VersionID: found.VersionID, Sequence: found.sequence, Tags: toHstore(tags),
 		})
-		return row.VersionID, row.Outcome, err
 	})
 }
 
-// SetGrants replaces the ACL of a version, and returns its id.
-func (c *Catalog) SetGrants(ctx context.Context, bucket *meta.Bucket, key, versionID string, grants []string) (string, error) {
-	return call(ctx, c, bucket, key, func(q *s3db.Queries) (string, s3db.S3dbOutcome, error) {
-		row, err := q.SetObjectGrants(ctx, s3db.SetObjectGrantsParams{
-			BucketID: bucket.ID, Key: key, VersionID: orNull(versionID), Grants: grants,
+// SetGrants replaces the ACL of a version that Get found.
+func (c *Catalog) SetGrants(ctx context.Context, bucket *meta.Bucket, found *Found, grants []string) error {
+	return c.change(ctx, bucket, found.Key, func(q *s3db.Queries) (s3db.S3dbOutcome, error) {
+		return q.SetObjectGrants(ctx, s3db.SetObjectGrantsParams{
+			BucketID: bucket.ID, Key: found.Key, VersionID: found.VersionID, Sequence: found.sequence, Grants: grants,
 		})
-		return row.VersionID, row.Outcome, err
 	})
 }
 
-// SetRetention replaces the retention of a version, and returns its id.
-func (c *Catalog) SetRetention(
-	ctx context.Context, bucket *meta.Bucket, key, versionID string, retention Retention, bypassGovernance bool,
-) (string, error) {
-	return call(ctx, c, bucket, key, func(q *s3db.Queries) (string, s3db.S3dbOutcome, error) {
-		row, err := q.SetRetention(ctx, s3db.SetRetentionParams{
-			BucketID: bucket.ID, Key: key, VersionID: orNull(versionID),
+// SetRetention replaces the retention of a version that Get found.
+func (c *Catalog) SetRetention(ctx context.Context, bucket *meta.Bucket, found *Found, retention Retention, bypassGovernance bool) error {
+	return c.change(ctx, bucket, found.Key, func(q *s3db.Queries) (s3db.S3dbOutcome, error) {
+		return q.SetRetention(ctx, s3db.SetRetentionParams{
+			BucketID: bucket.ID, Key: found.Key, VersionID: found.VersionID,
 			LockMode: retention.modeColumn(), RetainUntil: retention.RetainUntil, BypassGovernance: bypassGovernance,
 		})
-		return row.VersionID, row.Outcome, err
 	})
 }
 
-// SetLegalHold places or lifts the legal hold of a version, and returns its id.
-func (c *Catalog) SetLegalHold(ctx context.Context, bucket *meta.Bucket, key, versionID string, held bool) (string, error) {
-	return call(ctx, c, bucket, key, func(q *s3db.Queries) (string, s3db.S3dbOutcome, error) {
-		row, err := q.SetLegalHold(ctx, s3db.SetLegalHoldParams{
-			BucketID: bucket.ID, Key: key, VersionID: orNull(versionID), LegalHold: held,
-		})
-		return row.VersionID, row.Outcome, err
+// SetLegalHold places or lifts the legal hold of a version that Get found.
+func (c *Catalog) SetLegalHold(ctx context.Context, bucket *meta.Bucket, found *Found, held bool) error {
+	return c.change(ctx, bucket, found.Key, func(q *s3db.Queries) (s3db.S3dbOutcome, error) {
+		return q.SetLegalHold(ctx, s3db.SetLegalHoldParams{BucketID: bucket.ID, Key: found.Key, VersionID: found.VersionID, LegalHold: held})
 	})
 }

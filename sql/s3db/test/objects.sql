@@ -34,6 +34,12 @@ SELECT is((s3db.set_object_tags(1, 'k', 'colour=>red')).outcome, 'ok', 'tags can
 SELECT is((s3db.set_object_grants(1, 'k', '{READ:AllUsers}')).outcome, 'ok', 'so can grants');
 SELECT results_eq($$ SELECT tags->'colour', grants, etag FROM s3db.get_objects(1, '{k}') $$,
     $$ VALUES ('red', '{READ:AllUsers}'::text[], 'new') $$, 'neither disturbs the other');
+SELECT pg_temp.put(1, 'raced', 'judged') \gset
+SELECT sequence FROM s3db.get_objects(1, '{raced}') \gset
+SELECT pg_temp.put(1, 'raced', 'private') \gset
+SELECT is((s3db.set_object_tags(1, 'raced', 'a=>b', 'null', :sequence)).outcome, 'ok', 'a change may come just before an overwrite');
+SELECT is((s3db.set_object_grants(1, 'raced', '{READ:AllUsers}', 'null', :sequence)).outcome, 'ok', 'also to the grants');
+SELECT is(num_nonnulls(g.tags, g.grants), 0, 'and does not reach the new object') FROM s3db.get_objects(1, '{raced}') g;
 SELECT is((s3db.set_object_tags(1, 'm', 'a=>b')).outcome, 'no_such_key', 'tags need an object');
 SELECT throws_ok($$ SELECT s3db.set_object_tags(1, 'k', 'aws:x=>y') $$, 'ZH109', NULL, 'reserved tags are refused');
 
@@ -50,7 +56,7 @@ UPDATE s3db.delete_queue SET waiting_since = now() - interval '16 minutes' WHERE
 SELECT bag_eq($$ SELECT blob_id FROM s3db.claim_due_blobs('15 minutes', 10) $$, $$ VALUES ('p'::bytea), ('q') $$, 'older ones are');
 SELECT is_empty($$ SELECT s3db.claim_due_blobs('15 minutes', 10) $$, 'and are not offered again at once');
 SELECT s3db.forget_blobs('{p}');
-SELECT is(pg_temp.queued(), 'one q r s two', 'only a forgotten blob leaves the queue');
+SELECT is(pg_temp.queued(), 'judged one q r s two', 'only a forgotten blob leaves the queue');
 
 SELECT * FROM finish();
 ROLLBACK;
