@@ -128,9 +128,7 @@ func (c *Catalog) CompleteUpload(ctx context.Context, bucket *meta.Bucket, key, 
 
 // AbortUpload ends an unfinished upload and discards its parts.
 func (c *Catalog) AbortUpload(ctx context.Context, bucket *meta.Bucket, key, uploadID string) error {
-	_, err := call(ctx, c, bucket, key, func(q *s3db.Queries) (struct{}, s3db.S3dbOutcome, error) {
-		outcome, err := q.AbortUpload(ctx, s3db.AbortUploadParams{BucketID: bucket.ID, Key: key, UploadID: uploadID})
-		return struct{}{}, outcome, err
+	return c.change(ctx, bucket, key, func(q *s3db.Queries) (s3db.S3dbOutcome, error) {
+		return q.AbortUpload(ctx, s3db.AbortUploadParams{BucketID: bucket.ID, Key: key, UploadID: uploadID})
 	})
-	return err
 }
