@@ -44,60 +44,69 @@ END $$;
 COMMENT ON FUNCTION s3db._require_read_committed IS
 'Refuses isolation levels whose snapshot could be older than a lock.';
 
-CREATE FUNCTION s3db._share_chunks(bucket_id bigint, keys text[])
-RETURNS TABLE (ordinal bigint, key text, outcome s3db.outcome, chunk_id bigint, watermark timestamptz, is_leaving boolean)
+CREATE TYPE s3db.chunk_share AS (
+    outcome    s3db.outcome, -- ok, busy or wrong_s3db.
+    chunk_id   bigint,
+    end_key    text COLLATE "C",
+    watermark  timestamptz,
+    is_leaving boolean
+);
+
+CREATE FUNCTION s3db._share_chunk(bucket_id bigint, key text, OUT share s3db.chunk_share)
 LANGUAGE plpgsql AS $$
 DECLARE
-    locked_ids bigint[];
+    locked_id bigint;
 BEGIN
     PERFORM s3db._require_read_committed();
 
     -- Waiting for a lock, with other chunks' locks in hand, would stall their writers too.
-    SELECT array_agg(c.id) FILTER (WHERE pg_try_advisory_xact_lock_shared(c.id)) INTO locked_ids
-    FROM unnest(keys) k (key), s3db._owned_chunk(_share_chunks.bucket_id, k.key) c;
+    SELECT CASE WHEN pg_try_advisory_xact_lock_shared(c.id) THEN c.id END INTO locked_id
+    FROM s3db._owned_chunk(_share_chunk.bucket_id, _share_chunk.key) c;
 
-    -- Only this second look counts: the first was taken before the locks were held.
-    RETURN QUERY
-    SELECT k.ordinal, k.key,
-           CASE WHEN c.id IS NULL THEN 'wrong_s3db' WHEN c.id = ANY (locked_ids) THEN 'ok' ELSE 'busy' END::s3db.outcome,
-           c.id, c.watermark, c.is_leaving
-    FROM unnest(keys) WITH ORDINALITY k (key, ordinal)
-    LEFT JOIN s3db._owned_chunk(_share_chunks.bucket_id, k.key) c ON true;
+    -- Only this second look counts: the first was taken before the lock was held.
+    SELECT CASE c.id WHEN locked_id THEN 'ok' ELSE 'busy' END::s3db.outcome, c.id, c.end_key, c.watermark, c.is_leaving
+    INTO share FROM s3db._owned_chunk(_share_chunk.bucket_id, _share_chunk.key) c;
+    IF NOT FOUND THEN
+        share.outcome := 'wrong_s3db';
+    END IF;
 END $$;
 
-COMMENT ON FUNCTION s3db._share_chunks IS
-'Tries the shared lock of each key''s chunk. After ''ok'' the chunk stays as it is until commit.';
+COMMENT ON FUNCTION s3db._share_chunk IS
+'Tries the shared lock of the key''s chunk. After ''ok'' the chunk stays as it is until commit.';
+
+CREATE FUNCTION s3db._begin_write(bucket_id bigint, key text, INOUT share s3db.chunk_share DEFAULT NULL)
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF share.chunk_id IS NULL OR key IS NULL OR key >= share.end_key THEN
+        share := s3db._share_chunk(bucket_id, key);
+    END IF;
+    IF share.outcome = 'ok' THEN
+        PERFORM pg_advisory_xact_lock(hashtextextended(key, bucket_id) | (1::bigint << 63));
+        IF share.is_leaving THEN
+            INSERT INTO s3db.journal (chunk_id, key) VALUES (share.chunk_id, _begin_write.key);
+        END IF;
+    END IF;
+END $$;
+
+COMMENT ON FUNCTION s3db._begin_write IS
+'Comes before every change to a key''s rows: shares its chunk, locks the key, and tells a move about it.
+Passing the result for a lower key spares a second look at the same chunk.';
 
 CREATE FUNCTION s3db._begin_writes(bucket_id bigint, keys text[], OUT outcomes s3db.outcome[], OUT watermarks timestamptz[])
 LANGUAGE plpgsql AS $$
 DECLARE
-    share record;
+    item record;
+    share s3db.chunk_share;
 BEGIN
-    -- Keys are locked in sorted order, so two batches cannot deadlock. PostgreSQL calls a volatile
-    -- function in the select list only after it has sorted.
-    FOR share IN
-        SELECT s.*, CASE s.outcome WHEN 'ok' THEN pg_advisory_xact_lock(hashtextextended(s.key, bucket_id) | (1::bigint << 63)) END
-        FROM s3db._share_chunks(bucket_id, keys) s ORDER BY s.key COLLATE "C"
-    LOOP
-        outcomes[share.ordinal] := share.outcome;
-        watermarks[share.ordinal] := share.watermark;
-        IF share.outcome = 'ok' AND share.is_leaving THEN
-            INSERT INTO s3db.journal (chunk_id, key) VALUES (share.chunk_id, share.key);
-        END IF;
+    -- Keys are locked in sorted order, so two batches cannot deadlock.
+    FOR item IN SELECT * FROM unnest(keys) WITH ORDINALITY k (key, ordinal) ORDER BY k.key COLLATE "C" LOOP
+        share := s3db._begin_write(bucket_id, item.key, share);
+        outcomes[item.ordinal] := share.outcome;
+        watermarks[item.ordinal] := share.watermark;
     END LOOP;
 END $$;
 
-COMMENT ON FUNCTION s3db._begin_writes IS
-'Comes before every change to the keys'' rows: shares their chunks, locks the keys, and tells a move
-about them. The results are in the order of the keys.';
-
-CREATE FUNCTION s3db._begin_write(bucket_id bigint, key text, OUT outcome s3db.outcome, OUT watermark timestamptz)
-LANGUAGE plpgsql AS $$
-BEGIN
-    SELECT b.outcomes[1], b.watermarks[1] INTO outcome, watermark FROM s3db._begin_writes(bucket_id, ARRAY[key]) b;
-END $$;
-
-COMMENT ON FUNCTION s3db._begin_write IS 's3db._begin_writes for one key.';
+COMMENT ON FUNCTION s3db._begin_writes IS 's3db._begin_write for many keys. The results are in the order of the keys.';
 
 CREATE FUNCTION s3db._lock_chunk(chunk_id bigint) RETURNS void
 LANGUAGE plpgsql SET lock_timeout = '5s' AS $$

@@ -1,24 +1,22 @@
--- Changing a key's stack of versions. Every function here expects s3db._begin_writes first.
+-- Changing a key's stack of versions. Every function here expects s3db._begin_write first.
 
-CREATE FUNCTION s3db._count(versions s3db.objects[], sign integer) RETURNS void
-LANGUAGE plpgsql AS $$
-BEGIN
-    INSERT INTO s3db.counter_deltas (chunk_id, key, objects, bytes)
-    SELECT c.id, v.key, sign, sign * v.size
-    FROM unnest(versions) v, s3db._owned_chunk(v.bucket_id, v.key) c
-    WHERE NOT v.is_delete_marker;
-END $$;
+CREATE FUNCTION s3db._delta(version s3db.objects, sign integer) RETURNS SETOF s3db.counter_deltas
+LANGUAGE sql STABLE AS $$
+    SELECT c.id, version.key, sign::bigint, sign * version.size
+    FROM s3db._owned_chunk(version.bucket_id, version.key) c
+    WHERE NOT version.is_delete_marker
+$$;
 
-COMMENT ON FUNCTION s3db._count IS
-'Adds versions to their chunks'' totals, or with a sign of -1 takes them off. A delta''s key says which
-half of a split it goes to.';
+COMMENT ON FUNCTION s3db._delta IS
+'The row that adds a version to its chunk''s totals, or with a sign of -1 takes it off. Its key says
+which half of a split it goes to.';
 
 CREATE FUNCTION s3db._release(bucket s3db.buckets, versions s3db.objects[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM s3db._queue_blobs(bucket.account_id, ARRAY(SELECT v.blob_id FROM unnest(versions) v));
     PERFORM s3db._discard_parts(bucket, v.key, v.upload_id, keep => '{}') FROM unnest(versions) v WHERE v.upload_id IS NOT NULL;
-    PERFORM s3db._count(versions, -1);
+    INSERT INTO s3db.counter_deltas SELECT d.* FROM unnest(versions) v, s3db._delta(v, -1) d;
 END $$;
 
 COMMENT ON FUNCTION s3db._release IS 'Queues the bodies of versions whose rows were just deleted, and takes them off the counters.';
@@ -81,41 +79,55 @@ END $$;
 COMMENT ON FUNCTION s3db._retire_latest IS
 'Makes room for a new version in a bucket with versioning. Returns the sequence that it must exceed, if any.';
 
-CREATE FUNCTION s3db._push_versions(bucket s3db.buckets, versions s3db.objects[], OUT pushed s3db.objects[])
+CREATE FUNCTION s3db._stamp(bucket s3db.buckets, INOUT version s3db.objects, at timestamptz)
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    version.bucket_id := bucket.id;
+    version.owner_id := coalesce(version.owner_id, bucket.account_id);
+    version.last_modified := date_trunc('milliseconds', at);
+    version.sequence := s3db._microseconds(at);
+    version.version_id := 'null';
+END $$;
+
+COMMENT ON FUNCTION s3db._stamp IS 'Completes a new version, as a bucket without versioning stores it.';
+
+CREATE FUNCTION s3db._push_version(bucket s3db.buckets, INOUT version s3db.objects)
 LANGUAGE plpgsql AS $$
 DECLARE
     committed_at constant timestamptz := clock_timestamp();
-    sequence constant bigint := s3db._microseconds(committed_at);
-    version s3db.objects;
-    keys text[];
 BEGIN
-    FOREACH version IN ARRAY versions LOOP
-        version.bucket_id := bucket.id;
-        version.owner_id := coalesce(version.owner_id, bucket.account_id);
-        version.last_modified := date_trunc('milliseconds', committed_at);
-        version.sequence := sequence;
-        IF bucket.versioning <> 'unset' THEN
-            version.sequence := greatest(sequence, s3db._retire_latest(bucket, version.key, committed_at) + 1);
+    version := s3db._stamp(bucket, version, committed_at);
+    IF bucket.versioning = 'unset' THEN
+        PERFORM s3db._remove_objects(bucket, ARRAY[version.key]);
+    ELSE
+        version.sequence := greatest(version.sequence, s3db._retire_latest(bucket, version.key, committed_at) + 1);
+        IF bucket.versioning = 'enabled' THEN
+            version.version_id := s3db._new_id(version.sequence);
         END IF;
-        version.version_id := CASE bucket.versioning WHEN 'enabled' THEN s3db._new_id(version.sequence) ELSE 'null' END;
         IF version.is_delete_marker THEN
             INSERT INTO s3db.versions SELECT (version).*;
-        ELSIF bucket.object_lock THEN
-            version := s3db._with_default_retention(bucket, version);
+            RETURN;
         END IF;
-        pushed := pushed || version;
-        keys := keys || version.key;
-    END LOOP;
-    IF bucket.versioning = 'unset' THEN
-        PERFORM s3db._remove_objects(bucket, keys);
+        version := s3db._with_default_retention(bucket, version);
     END IF;
-    INSERT INTO s3db.objects SELECT * FROM unnest(pushed) v WHERE NOT v.is_delete_marker;
-    PERFORM s3db._count(pushed, 1);
+    INSERT INTO s3db.objects SELECT (version).*;
+    INSERT INTO s3db.counter_deltas SELECT * FROM s3db._delta(version, 1);
 END $$;
 
-COMMENT ON FUNCTION s3db._push_versions IS
-'Makes objects or delete markers the latest versions of their keys, which must differ, and returns
-them with their ids and times. The bucket''s versioning decides whether those before them are kept.';
+COMMENT ON FUNCTION s3db._push_version IS
+'Makes an object or a delete marker the latest version of its key, and returns it with its id and
+time. The bucket''s versioning decides whether the one before it is kept.';
+
+CREATE FUNCTION s3db._replace_objects(bucket s3db.buckets, stamped s3db.objects[]) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM s3db._remove_objects(bucket, ARRAY(SELECT v.key FROM unnest(stamped) v));
+    INSERT INTO s3db.objects SELECT * FROM unnest(stamped);
+    INSERT INTO s3db.counter_deltas SELECT d.* FROM unnest(stamped) v, s3db._delta(v, 1) d;
+END $$;
+
+COMMENT ON FUNCTION s3db._replace_objects IS
+'s3db._push_version for many keys, which must differ, in a bucket that has never had versioning.';
 
 CREATE FUNCTION s3db._remove_version(bucket s3db.buckets, version s3db.objects) RETURNS void
 LANGUAGE plpgsql AS $$

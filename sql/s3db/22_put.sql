@@ -1,58 +1,5 @@
-CREATE FUNCTION s3db._put(
-    bucket_id bigint, versions s3db.objects[], written_ats timestamptz[], if_match text[], if_none_match text[],
-    OUT outcome s3db.outcome, OUT version_id text, OUT last_modified timestamptz)
-RETURNS SETOF record
-LANGUAGE plpgsql AS $$
-DECLARE
-    version s3db.objects;
-    keys text[];
-    blob_ids bytea[];
-    begun record;
-    outcomes s3db.outcome[];
-    bucket s3db.buckets;
-    accepted s3db.objects[] := '{}'::s3db.objects[];
-    taken integer := 0;
-BEGIN
-    FOREACH version IN ARRAY versions LOOP
-        keys := keys || s3db._check_key(version.key);
-        blob_ids := blob_ids || version.blob_id;
-    END LOOP;
-    begun := s3db._begin_writes(bucket_id, keys);
-    -- The bucket's state cannot change while we hold a lock on any of its chunks.
-    SELECT * INTO bucket FROM s3db.buckets b WHERE b.id = _put.bucket_id;
-
-    outcomes := ARRAY(
-        SELECT CASE
-            WHEN k.outcome <> 'ok' THEN k.outcome
-            WHEN array_position(keys, k.key) < k.ordinal THEN 'busy'
-            WHEN EXISTS (SELECT FROM s3db._objections(bucket.id, k.key, k.blob_id, k.written_at, k.watermark)) THEN 'blob_refused'
-            ELSE s3db._check_conditions(bucket.id, k.key, NULL, if_match, if_none_match)
-        END
-        FROM unnest(keys, blob_ids, written_ats, begun.outcomes, begun.watermarks)
-            WITH ORDINALITY k (key, blob_id, written_at, outcome, watermark, ordinal)
-        ORDER BY k.ordinal);
-    FOR i IN 1 .. cardinality(versions) LOOP
-        IF outcomes[i] = 'ok' THEN
-            accepted := accepted || versions[i];
-        ELSIF outcomes[i] IN ('precondition_failed', 'no_such_key') THEN
-            -- Nothing will ever refer to this blob, so it need not wait for the sweep.
-            PERFORM s3db._queue_blobs(bucket.account_id, ARRAY[blob_ids[i]]);
-        END IF;
-    END LOOP;
-
-    IF 'ok' = ANY (outcomes) THEN
-        accepted := s3db._push_versions(bucket, accepted);
-    END IF;
-    FOREACH outcome IN ARRAY outcomes LOOP
-        taken := taken + (outcome = 'ok')::integer;
-        version := CASE outcome WHEN 'ok' THEN accepted[taken] END;
-        version_id := version.version_id;
-        last_modified := version.last_modified;
-        RETURN NEXT;
-    END LOOP;
-END $$;
-
-COMMENT ON FUNCTION s3db._put IS 'Commits new objects, and returns a row for each, in order. The conditions apply to each.';
+-- put_object does not wrap put_objects: the statements that take a set are slow to start, which
+-- a lone PUT would feel.
 
 CREATE FUNCTION s3db.put_object(
     bucket_id bigint, key text, size bigint, etag text,
@@ -66,33 +13,37 @@ CREATE FUNCTION s3db.put_object(
     OUT outcome s3db.outcome, OUT version_id text, OUT last_modified timestamptz)
 LANGUAGE plpgsql AS $$
 DECLARE
+    share constant s3db.chunk_share := s3db._begin_write(bucket_id, s3db._check_key(key));
+    bucket s3db.buckets;
     version s3db.objects;
 BEGIN
-    PERFORM s3db._check_tags(put_object.tags);
-    version.key := put_object.key;
-    version.is_delete_marker := false;
-    version.size := put_object.size;
-    version.etag := put_object.etag;
-    version.blob_id := put_object.blob_id;
-    version.checksum_algorithm := put_object.checksum_algorithm;
-    version.checksum := put_object.checksum;
-    version.checksum_is_composite := false;
-    version.owner_id := put_object.owner_id;
-    version.grants := put_object.grants;
-    version.content_type := put_object.content_type;
-    version.headers := put_object.headers;
-    version.metadata := put_object.metadata;
-    version.tags := put_object.tags;
-    version.encryption := put_object.encryption;
-    version.lock_mode := put_object.lock_mode;
-    version.retain_until := put_object.retain_until;
-    version.legal_hold := put_object.legal_hold;
-    SELECT p.* INTO outcome, version_id, last_modified
-    FROM s3db._put(bucket_id, ARRAY[version], ARRAY[written_at], if_match, if_none_match) p;
-    -- Only the key's owner knows whether the bucket has object lock. A refusal undoes the write.
-    IF outcome = 'ok' THEN
-        PERFORM s3db._check_lock(bucket_id, lock_mode, retain_until, legal_hold);
+    PERFORM s3db._check_tags(tags);
+    outcome := share.outcome;
+    IF outcome <> 'ok' THEN
+        RETURN;
+    ELSIF EXISTS (SELECT FROM s3db._objections(bucket_id, key, blob_id, written_at, share.watermark)) THEN
+        outcome := 'blob_refused';
+        RETURN;
     END IF;
+    -- The bucket's state cannot change while we hold a lock on any of its chunks.
+    SELECT * INTO bucket FROM s3db.buckets b WHERE b.id = put_object.bucket_id;
+    outcome := s3db._check_conditions(bucket_id, key, NULL, if_match, if_none_match);
+    IF outcome <> 'ok' THEN
+        -- Nothing will ever refer to this blob, so it need not wait for the sweep.
+        PERFORM s3db._queue_blobs(bucket.account_id, ARRAY[blob_id]);
+        RETURN;
+    END IF;
+    PERFORM s3db._check_lock(bucket_id, lock_mode, retain_until, legal_hold);
+
+    SELECT key, size, etag, blob_id, checksum_algorithm, checksum, false, false, owner_id, grants,
+           content_type, headers, metadata, tags, encryption, lock_mode, retain_until, legal_hold
+    INTO version.key, version.size, version.etag, version.blob_id, version.checksum_algorithm, version.checksum,
+         version.checksum_is_composite, version.is_delete_marker, version.owner_id, version.grants,
+         version.content_type, version.headers, version.metadata, version.tags, version.encryption,
+         version.lock_mode, version.retain_until, version.legal_hold;
+    version := s3db._push_version(bucket, version);
+    version_id := version.version_id;
+    last_modified := version.last_modified;
 END $$;
 
 COMMENT ON FUNCTION s3db.put_object IS
@@ -109,20 +60,45 @@ CREATE FUNCTION s3db.put_objects(
 RETURNS SETOF record
 LANGUAGE plpgsql AS $$
 DECLARE
+    begun constant record := s3db._begin_writes(bucket_id, ARRAY(SELECT s3db._check_key(k) FROM unnest(keys) k));
+    committed_at constant timestamptz := clock_timestamp();
+    bucket s3db.buckets;
+    offered s3db.objects;
     version s3db.objects;
-    versions s3db.objects[] := '{}'::s3db.objects[];
+    unversioned s3db.objects[];
 BEGIN
-    version.is_delete_marker := false;
-    version.checksum_is_composite := false;
-    FOR version.key, version.size, version.etag, version.blob_id, version.checksum_algorithm, version.checksum,
-        version.owner_id, version.content_type, version.headers, version.metadata, version.encryption IN
-        SELECT * FROM unnest(keys, sizes, etags, blob_ids, checksum_algorithms, checksums, owner_ids, content_types, headers, metadata, encryptions)
+    -- The bucket's state cannot change while we hold a lock on any of its chunks.
+    SELECT * INTO bucket FROM s3db.buckets b WHERE b.id = put_objects.bucket_id;
+    offered.is_delete_marker := false;
+    offered.checksum_is_composite := false;
+    FOR outcome, offered.key, offered.size, offered.etag, offered.blob_id, offered.checksum_algorithm, offered.checksum,
+        offered.owner_id, offered.content_type, offered.headers, offered.metadata, offered.encryption IN
+        SELECT CASE
+                   WHEN begun.outcomes[i] <> 'ok' THEN begun.outcomes[i]
+                   WHEN array_position(keys, keys[i]) < i THEN 'busy'
+                   WHEN EXISTS (SELECT FROM s3db._objections(bucket.id, keys[i], blob_ids[i], written_ats[i], begun.watermarks[i]))
+                       THEN 'blob_refused'
+                   ELSE 'ok'
+               END,
+               keys[i], sizes[i], etags[i], blob_ids[i], checksum_algorithms[i], checksums[i],
+               owner_ids[i], content_types[i], nullif(headers[i], ''), nullif(metadata[i], ''), encryptions[i]
+        FROM generate_series(1, cardinality(keys)) i
     LOOP
-        version.headers := nullif(version.headers, '');
-        version.metadata := nullif(version.metadata, '');
-        versions := versions || version;
+        IF outcome <> 'ok' THEN
+            version := NULL;
+        ELSIF bucket.versioning = 'unset' THEN
+            version := s3db._stamp(bucket, offered, committed_at);
+            unversioned := unversioned || version;
+        ELSE
+            version := s3db._push_version(bucket, offered);
+        END IF;
+        version_id := version.version_id;
+        last_modified := version.last_modified;
+        RETURN NEXT;
     END LOOP;
-    RETURN QUERY SELECT * FROM s3db._put(bucket_id, versions, written_ats, NULL, NULL);
+    IF unversioned IS NOT NULL THEN
+        PERFORM s3db._replace_objects(bucket, unversioned);
+    END IF;
 END $$;
 
 COMMENT ON FUNCTION s3db.put_objects IS

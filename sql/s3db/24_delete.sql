@@ -12,7 +12,7 @@ BEGIN
         version.is_delete_marker := true;
         version.size := 0;
         version.checksum_is_composite := false;
-        version_id := (s3db._push_versions(bucket, ARRAY[version]))[1].version_id;
+        version_id := (s3db._push_version(bucket, version)).version_id;
     ELSE
         version := s3db._find_version(bucket.id, _delete.key, _delete.version_id);
         IF version.legal_hold OR s3db._is_retained(version, _delete.bypass_governance) THEN
@@ -27,7 +27,7 @@ END $$;
 COMMENT ON FUNCTION s3db._delete IS
 'Deletes as S3 does: without a version id, a versioned bucket gets a delete marker. Every route that
 removes a version from such a bucket comes through here, so object lock binds them all. Call
-s3db._begin_writes first.';
+s3db._begin_write first.';
 
 CREATE FUNCTION s3db.delete_objects(
     bucket_id bigint, keys text[], version_ids text[] DEFAULT NULL, if_matches text[] DEFAULT NULL,

@@ -60,14 +60,14 @@ CREATE FUNCTION s3db.put_part(
     OUT outcome s3db.outcome, OUT last_modified timestamptz)
 LANGUAGE plpgsql AS $$
 DECLARE
-    chunk record := s3db._begin_write(put_part.bucket_id, put_part.key);
+    share constant s3db.chunk_share := s3db._begin_write(put_part.bucket_id, put_part.key);
     account_id uuid;
     replaced_blob_id bytea;
 BEGIN
-    outcome := chunk.outcome;
+    outcome := share.outcome;
     IF outcome <> 'ok' THEN
         RETURN;
-    ELSIF EXISTS (SELECT FROM s3db._objections(put_part.bucket_id, put_part.key, put_part.blob_id, put_part.written_at, chunk.watermark)) THEN
+    ELSIF EXISTS (SELECT FROM s3db._objections(put_part.bucket_id, put_part.key, put_part.blob_id, put_part.written_at, share.watermark)) THEN
         outcome := 'blob_refused';
         RETURN;
     END IF;

@@ -123,7 +123,7 @@ BEGIN
         END IF;
         version.etag := complete_upload.etag;
         version.checksum := complete_upload.checksum;
-        version := (s3db._push_versions(bucket, ARRAY[version]))[1];
+        version := s3db._push_version(bucket, version);
     ELSE
         SELECT * INTO version FROM (TABLE s3db.objects UNION ALL TABLE s3db.versions) v
         WHERE v.bucket_id = bucket.id AND v.key = complete_upload.key

@@ -28,12 +28,12 @@ CREATE FUNCTION s3db.sweep_blobs(
 RETURNS SETOF record
 LANGUAGE plpgsql AS $$
 DECLARE
-    share record;
+    share s3db.chunk_share;
     judged integer[];
 BEGIN
-    FOR share IN SELECT * FROM s3db._share_chunks(bucket_id, keys) LOOP
+    FOR ordinal IN SELECT generate_subscripts(keys, 1) LOOP
+        share := s3db._share_chunk(bucket_id, keys[ordinal]);
         outcome := share.outcome;
-        ordinal := share.ordinal::integer;
         -- Above the watermark, its commit may still be on the way.
         is_judged := outcome = 'ok' AND coalesce(written_ats[ordinal] <= share.watermark, false);
         IF is_judged THEN

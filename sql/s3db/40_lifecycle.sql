@@ -159,7 +159,7 @@ DECLARE
 BEGIN
     removed := 0;
     -- Holding the chunk from here on keeps its rows in place, and lets every _begin_write succeed.
-    outcome := (SELECT s.outcome FROM s3db._share_chunks(bucket_id, ARRAY[expire.key]) s);
+    outcome := (s3db._share_chunk(bucket_id, expire.key)).outcome;
     IF outcome <> 'ok' THEN
         RETURN;
     END IF;

@@ -40,17 +40,9 @@ func (c *Catalog) commit(ctx context.Context, bucket *meta.Bucket, p *put) (s3db
 		row, err := c.puts.Call(ctx, bucket, p.key, p)
 		return row, cmp.Or(err, refusals[row.Outcome])
 	}
-	blobID, writtenAt := p.blobColumns()
 	return call(ctx, c, bucket, p.key, func(q *s3db.Queries) (s3db.PutObjectsRow, s3db.S3dbOutcome, error) {
-		row, err := q.PutObject(ctx, s3db.PutObjectParams{
-			BucketID: bucket.ID, Key: p.key, Size: p.Size, Etag: p.ETag, BlobID: blobID, WrittenAt: writtenAt,
-			ChecksumAlgorithm: string(p.Checksum.Algorithm), Checksum: p.Checksum.Sum,
-			OwnerID: uuid.UUID(p.Owner), Grants: p.Grants, ContentType: p.ContentType,
-			Headers: toHstore(p.Headers), Metadata: toHstore(p.Metadata), Tags: toHstore(p.Tags),
-			Encryption: p.Encryption, LockMode: p.Lock.modeColumn(), RetainUntil: p.Lock.RetainUntil, LegalHold: p.Lock.LegalHold,
-			IfMatch: p.IfMatch, IfNoneMatch: p.IfNoneMatch,
-		})
-		return s3db.PutObjectsRow(row), row.Outcome, err
+		row, err := putObject(ctx, q, bucket.ID, p)
+		return row, row.Outcome, err
 	})
 }
 
@@ -59,7 +51,24 @@ func (p *put) fitsBatch() bool {
 	return len(p.Tags) == 0 && p.Grants == nil && p.Lock == Lock{} && p.IfMatch == nil && p.IfNoneMatch == nil
 }
 
+func putObject(ctx context.Context, q *s3db.Queries, bucketID int64, p *put) (s3db.PutObjectsRow, error) {
+	blobID, writtenAt := p.blobColumns()
+	row, err := q.PutObject(ctx, s3db.PutObjectParams{
+		BucketID: bucketID, Key: p.key, Size: p.Size, Etag: p.ETag, BlobID: blobID, WrittenAt: writtenAt,
+		ChecksumAlgorithm: string(p.Checksum.Algorithm), Checksum: p.Checksum.Sum,
+		OwnerID: uuid.UUID(p.Owner), Grants: p.Grants, ContentType: p.ContentType,
+		Headers: toHstore(p.Headers), Metadata: toHstore(p.Metadata), Tags: toHstore(p.Tags),
+		Encryption: p.Encryption, LockMode: p.Lock.modeColumn(), RetainUntil: p.Lock.RetainUntil, LegalHold: p.Lock.LegalHold,
+		IfMatch: p.IfMatch, IfNoneMatch: p.IfNoneMatch,
+	})
+	return s3db.PutObjectsRow(row), err
+}
+
 func putObjects(ctx context.Context, q *s3db.Queries, bucketID int64, puts []*put) ([]s3db.PutObjectsRow, error) {
+	if len(puts) == 1 { // For one object that function is the quicker.
+		row, err := putObject(ctx, q, bucketID, puts[0])
+		return []s3db.PutObjectsRow{row}, err
+	}
 	params := s3db.PutObjectsParams{BucketID: bucketID}
 	for _, p := range puts {
 		blobID, writtenAt := p.blobColumns()
