@@ -78,17 +78,6 @@ func (q *Queries) PauseDeletion(ctx context.Context, arg PauseDeletionParams) er
 	return err
 }
 
-const pauseToResume = `-- name: PauseToResume :one
-SELECT control.pause_to_resume()
-`
-
-func (q *Queries) PauseToResume(ctx context.Context) (ControlPauseReason, error) {
-	row := q.db.QueryRow(ctx, pauseToResume)
-	var pause_to_resume ControlPauseReason
-	err := row.Scan(&pause_to_resume)
-	return pause_to_resume, err
-}
-
 const readdressCopy = `-- name: ReaddressCopy :exec
 SELECT control.readdress_copy($1, $2)
 `

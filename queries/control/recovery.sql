@@ -10,9 +10,6 @@ SELECT control.extend_pause(@lease, @reason);
 -- name: ResumeDeletion :one
 SELECT control.resume_deletion(@reason);
 
--- name: PauseToResume :one
-SELECT control.pause_to_resume();
-
 -- name: ClaimBackup :exec
 SELECT control.claim_backup();
 

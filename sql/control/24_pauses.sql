@@ -62,15 +62,6 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION control.resume_deletion IS 'Ends a pause. Returns false if there was none, or its lease had run out.';
 
-CREATE FUNCTION control.pause_to_resume() RETURNS control.pause_reason
-LANGUAGE sql STABLE AS $$
-    SELECT control.require_recovered();
-    SELECT coalesce((SELECT p.reason FROM control.pauses p WHERE p.reason <> 'backup' ORDER BY p.reason = 'recovery' LIMIT 1), 'operator');
-$$;
-COMMENT ON FUNCTION control.pause_to_resume IS
-'Which pause howdah recovery resume ends: the operator''s, even if it has run out, and else a recovery''s. So a nightly
-backup never approves a recovery. Raises ZH005 while control awaits recovery.';
-
 CREATE FUNCTION control.claim_backup() RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN

@@ -8,7 +8,7 @@ UNION ALL
 SELECT 'failure', 'a database was restored, so no node starts and no shard moves', 'Run: howdah recovery run'
 WHERE control.awaits_recovery()
 UNION ALL
-SELECT 'warning', 'deletion is paused since a recovery, so no space comes back', 'Check with howdah fsck, then: howdah recovery resume'
+SELECT 'warning', 'deletion is paused since a recovery, so no space comes back', 'Check with howdah fsck, then: howdah recovery approve'
 FROM control.deletion_pauses p WHERE p.reason = 'recovery'
 UNION ALL
 SELECT 'failure', 'no node is active', 'Start one with: howdah node'

@@ -215,5 +215,5 @@ func (r *restorer) recover(ctx context.Context) error {
 	if r.report.Losses, err = r.Recover(ctx, keepers, r.target); err != nil || len(r.report.Losses) > 0 {
 		return err
 	}
-	return r.Resume(ctx)
+	return r.Approve(ctx)
 }

@@ -131,5 +131,5 @@ func (c restoreCommand) Run(ctx context.Context) error {
 	if err := c.printReport(report, secrets, next); err != nil || len(report.Losses) == 0 {
 		return err
 	}
-	return errors.New("the backup lacked something, so deletion is paused until: howdah recovery resume")
+	return errors.New("the backup lacked something, so deletion is paused until: howdah recovery approve")
 }

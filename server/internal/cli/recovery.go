@@ -20,10 +20,11 @@ import (
 )
 
 type recoveryCommand struct {
-	Pause  recoveryPauseCommand  `cmd:"" help:"Hold back deletion and changes to buckets, while you copy the cluster."`
-	Begin  recoveryBeginCommand  `cmd:"" help:"Hold back the controllers until a recovery has run."`
-	Run    recoveryRunCommand    `cmd:"" help:"Make the cluster consistent after a database was restored or lost."`
-	Resume recoveryResumeCommand `cmd:"" help:"Let deletion go on, after a pause or a recovery."`
+	Pause   recoveryPauseCommand   `cmd:"" help:"Hold back deletion and changes to buckets, while you copy the cluster."`
+	Resume  recoveryResumeCommand  `cmd:"" help:"End that pause. It fails if the pause had run out, and the copy is no good."`
+	Begin   recoveryBeginCommand   `cmd:"" help:"Hold back the controllers until a recovery has run."`
+	Run     recoveryRunCommand     `cmd:"" help:"Make the cluster consistent after a database was restored or lost."`
+	Approve recoveryApproveCommand `cmd:"" help:"Accept the result of a recovery, and let deletion go on."`
 }
 
 func (recoveryCommand) Help() string {
@@ -40,7 +41,7 @@ And the way back:
 	howdah recovery run
 	(start the controllers)
 	howdah fsck
-	howdah recovery resume`
+	howdah recovery approve`
 }
 
 // databaseFlags name a cluster's databases as its controllers do, or else those of an up.
@@ -112,6 +113,15 @@ func (c recoveryPauseCommand) Run(ctx context.Context) error {
 	return c.printState("paused", "copy the cluster, then: howdah recovery resume")
 }
 
+type recoveryResumeCommand struct{ databaseFlags }
+
+func (c recoveryResumeCommand) Run(ctx context.Context) error {
+	if err := c.with(ctx, func(cluster recovery.Cluster) error { return cluster.Resume(ctx) }); err != nil {
+		return err
+	}
+	return c.printState("resumed", "nothing: the pause held, so the copy is consistent")
+}
+
 type recoveryBeginCommand struct{ databaseFlags }
 
 func (c recoveryBeginCommand) Run(ctx context.Context) error {
@@ -150,7 +160,7 @@ func (c recoveryRunCommand) Run(ctx context.Context) error {
 		// A repeat would not find again what this run has already put right.
 		return errors.Join(err, c.printState("unfinished", "remove the cause, and run it again", losses...))
 	}
-	return c.printState("recovered, with deletion paused", "check with howdah fsck, then: howdah recovery resume", losses...)
+	return c.printState("recovered, with deletion paused", "check with howdah fsck, then: howdah recovery approve", losses...)
 }
 
 func (c recoveryRunCommand) openStorage(ctx context.Context) (remote.Storage, error) {
@@ -172,11 +182,11 @@ func (c recoveryRunCommand) openStorage(ctx context.Context) (remote.Storage, er
 	return remote.OpenExisting(ctx, dir.RemoteConfig(shape))
 }
 
-type recoveryResumeCommand struct{ databaseFlags }
+type recoveryApproveCommand struct{ databaseFlags }
 
-func (c recoveryResumeCommand) Run(ctx context.Context) error {
-	if err := c.with(ctx, func(cluster recovery.Cluster) error { return cluster.Resume(ctx) }); err != nil {
+func (c recoveryApproveCommand) Run(ctx context.Context) error {
+	if err := c.with(ctx, func(cluster recovery.Cluster) error { return cluster.Approve(ctx) }); err != nil {
 		return err
 	}
-	return c.printState("resumed", "nothing: space comes back by itself")
+	return c.printState("approved", "nothing: space comes back by itself")
 }

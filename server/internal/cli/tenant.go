@@ -118,7 +118,7 @@ func (c tenantListCommand) Run(ctx context.Context) error {
 
 type tenantSplitCommand struct {
 	Tenant string `arg:"" help:"The tenant's id, or its account's name."`
-	Shards uint8  `required:"" placeholder:"N" help:"How many shards it is to have: a multiple of what it has. There is no way back."`
+	Shards uint8  `required:"" placeholder:"N" help:"How many shards it is to have: what it has, doubled one or more times. There is no way back."`
 	apiFlags
 }
 

@@ -157,6 +157,7 @@ func TestAClusterComesBackFromPostgresOwnBackups(t *testing.T) {
 	w.Gateway.Launch()
 	w.requireNoUpcalls()
 	require.Contains(t, w.recovery("resume").Stderr, "howdah recovery run")
+	require.Contains(t, w.recovery("approve").Stderr, "howdah recovery run")
 
 	require.Empty(t, w.mustRecover("run"))
 	w.AwaitNode(1)
@@ -173,7 +174,7 @@ func TestAClusterComesBackFromPostgresOwnBackups(t *testing.T) {
 	node.scrub()
 	require.Empty(t, missingFrom(before, w.stored()))
 	require.EqualValues(t, 1, w.number(w.S3DB[0], "SELECT count(*) FROM s3db.delete_queue"))
-	w.mustRecover("resume")
+	w.mustRecover("approve")
 	w.remove(early)
 	node.compact()
 	node.runDeletions()

@@ -24,32 +24,38 @@ func (c Cluster) Pause(ctx context.Context, lease time.Duration) error {
 	}
 	err := c.PauseOperations(ctx, reason, &lease)
 	if err != nil {
-		_ = c.resume(context.WithoutCancel(ctx), reason) // What stays paused is left to its lease.
+		_ = c.resume(context.WithoutCancel(ctx)) // What stays paused is left to its lease.
 	}
 	return err
 }
 
-// Resume ends the pause of Pause, or if there is none the one that a recovery left. It returns
-// ErrLapsed if that did not hold.
+// Resume ends the pause of Pause, and no other. It returns ErrLapsed if that did not hold.
 func (c Cluster) Resume(ctx context.Context) error {
 	if err := c.requireAllS3metas(ctx); err != nil {
 		return err
 	}
-	reason, err := control.New(c.Control).PauseToResume(ctx)
-	if err != nil {
+	// A restored control holds the pause under which it was copied. Ending that one is not what is wanted.
+	if err := control.New(c.Control).RequireRecovered(ctx); err != nil {
 		return err
 	}
-	return c.resume(ctx, reason)
+	return c.resume(ctx)
 }
 
-func (c Cluster) resume(ctx context.Context, reason control.ControlPauseReason) error {
+func (c Cluster) resume(ctx context.Context) error {
+	const reason = control.ControlPauseReasonOperator
 	hasHeld, err := control.New(c.Control).ResumeDeletion(ctx, reason)
-	if err == nil && reason != control.ControlPauseReasonRecovery { // A recovery has resumed operations itself.
+	if err == nil {
 		err = c.ResumeOperations(ctx, reason)
 	}
 	if err == nil && !hasHeld {
 		return ErrLapsed
 	}
+	return err
+}
+
+// Approve ends the pause of deletion that a recovery leaves, if there is one.
+func (c Cluster) Approve(ctx context.Context) error {
+	_, err := control.New(c.Control).ResumeDeletion(ctx, control.ControlPauseReasonRecovery)
 	return err
 }
 

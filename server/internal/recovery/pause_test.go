@@ -56,7 +56,9 @@ func TestABackupDoesNotApproveARecovery(t *testing.T) {
 	exec(t, cluster.S3metas[0], "UPDATE s3meta.pauses SET expires_at = now()")
 	require.ErrorIs(t, cluster.Resume(t.Context()), recovery.ErrLapsed)
 
-	require.NoError(t, cluster.Resume(t.Context()))
+	require.ErrorIs(t, cluster.Resume(t.Context()), recovery.ErrLapsed, "as after a pause that failed")
+	require.Equal(t, [2]string{"recovery", ""}, pauses(t, cluster))
+
+	require.NoError(t, cluster.Approve(t.Context()))
 	require.Equal(t, [2]string{}, pauses(t, cluster))
-	require.ErrorIs(t, cluster.Resume(t.Context()), recovery.ErrLapsed)
 }
