@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/stretchr/testify/require"
 
 	"github.com/howdah-store/howdah/server/internal/howdahtest"
@@ -134,6 +135,24 @@ func testDamage(f *fixture) {
 
 	f.imports(importer.Counts{Copied: 2, Bytes: 304, Unchanged: 2}, "s3://damage")
 	require.Equal(f, source.contents(), target.contents())
+}
+
+// testOverwrittenNullVersion has the one id that is ever reused name other bytes by the time they are read.
+func testOverwrittenNullVersion(f *fixture) {
+	source := f.newSource("null")
+	source.put("key", "old")
+	must(source.PutBucketVersioning(f.Context(), &s3.PutBucketVersioningInput{
+		Bucket: source.name, VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusSuspended},
+	}))(f)
+	var overwrite sync.Once
+	racing := f.proxy(f.minio.Endpoint, func(answer *http.Response) error {
+		if answer.Request.URL.Query().Has("tagging") {
+			overwrite.Do(func() { source.put("key", "new") })
+		}
+		return nil
+	})
+	f.imports(importer.Counts{Failed: 1}, "s3://null", "--from-endpoint", racing, "--ignore-etags")
+	require.Empty(f, f.target("null").texts(), "no bytes are stored under the metadata of others")
 }
 
 // testLostAnswers has each kind of write succeed unbeknown to the importer.

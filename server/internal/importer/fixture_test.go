@@ -45,6 +45,7 @@ func TestImport(t *testing.T) {
 			{"every bucket", testEveryBucket}, {"objects", testObjects}, {"versions", testVersions}, {"locks", testLocks},
 			{"resume", testResume}, {"resume keeping newer", testResumeKeepingNewer}, {"unreadable version", testUnreadableVersion},
 			{"damage", testDamage}, {"lost answers", testLostAnswers}, {"quirky server", testQuirkyServer}, {"plain server", testPlainServer},
+			{"overwritten null version", testOverwrittenNullVersion},
 		} {
 			t.Run(part.name, func(t *testing.T) { part.test(&fixture{T: t, up: up, minio: minio}) })
 		}

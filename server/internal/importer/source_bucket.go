@@ -244,8 +244,8 @@ func (b *bucketSource) partSize(ctx context.Context, o *object, number int32) (i
 
 func (b *bucketSource) read(ctx context.Context, o *object, part span) (io.ReadCloser, error) {
 	input := &s3.GetObjectInput{Bucket: &b.bucket, Key: &o.Key, VersionId: s3list.Optional(o.VersionID)}
-	// An id names the bytes by itself, and SeaweedFS would test the condition on the current version.
-	if o.VersionID == "" {
+	// Only these can be overwritten. Any other id names its bytes, and SeaweedFS would test the condition on the current version.
+	if o.VersionID == "" || o.VersionID == "null" && o.IsLatest {
 		input.IfMatch = new(`"` + o.ETag + `"`)
 	}
 	if part.size != o.Size {
