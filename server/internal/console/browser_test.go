@@ -30,6 +30,7 @@ func testInBrowser(t *testing.T, s *store) {
 	t.Run("download and delete", func(t *testing.T) { downloadAndDelete(b.in(t), owner) })
 	t.Run("hostile objects", func(t *testing.T) { showHostileObjects(b.in(t), owner) })
 	t.Run("account", func(t *testing.T) { tourAccount(b.in(t), owner) })
+	t.Run("mistyped sign-in", func(t *testing.T) { mistypeSignIn(b.in(t), owner) })
 	t.Run("planted session", func(t *testing.T) { plantSession(b.in(t), s) })
 	t.Run("operator", func(t *testing.T) { tourOperator(b.in(t), s) })
 }
@@ -198,6 +199,16 @@ func tourAccount(b *tab, owner *owner) {
 	b.open(page("media", ""))
 	b.inspect("narrow")
 	run(b, chromedp.EmulateViewport(1200, 750))
+}
+
+func mistypeSignIn(b *tab, owner *owner) {
+	b.open("/sign-in")
+	b.tabTo("Access key")
+	b.press(owner.AccessKey + kb.Tab + "mistyped")
+	b.enter()
+	b.shows(".alert", "secret is wrong")
+	b.open("/buckets")
+	b.tabTo("New bucket")
 }
 
 // plantSession opens an object that sets its author's cookie, which the browser then sends to the console.

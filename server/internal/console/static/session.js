@@ -1,10 +1,18 @@
 // Keeps the form token, which ties a session to the browser that signed in (session.go).
 
-const storageKey = "howdah_form_token";
+const sessionKey = "howdah_form_token";
+const offerKey = "howdah_offered_form_token"; // A sign-in that fails must not end the session of other tabs.
 const mark = document.body.dataset.session;
 
 /** That of this page's session, or on the sign-in page a new one. */
-export const formToken = mark ? localStorage.getItem(storageKey) ?? "" : newToken();
+export const formToken = mark ? storedToken() : newToken();
+
+/** @returns {string} */
+function storedToken() {
+  const offered = localStorage.getItem(offerKey);
+  if (offered?.startsWith(mark)) localStorage.setItem(sessionKey, offered);
+  return localStorage.getItem(sessionKey) ?? "";
+}
 
 /** @returns {string} */
 function newToken() {
@@ -19,6 +27,6 @@ if (!formToken.startsWith(mark)) {
 
 document.addEventListener("formdata", ({ target, formData }) => {
   if (target.method !== "post") return;
-  if (!mark) localStorage.setItem(storageKey, formToken);
+  if (!mark) localStorage.setItem(offerKey, formToken);
   formData.set("form_token", formToken);
 });
