@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"time"
 
 	"github.com/howdah-store/howdah/server/internal/blob"
 	"github.com/howdah-store/howdah/server/internal/id"
@@ -93,6 +94,8 @@ func (t *Timeline) read(ctx context.Context, wanted Range) (io.ReadCloser, error
 // judgeMissing calls a file that our index names lost only if this generation is still the latest.
 // Otherwise a later one, or the children of a split, may have deleted it by right.
 func (t *Timeline) judgeMissing(ctx context.Context, missing error) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second) // A read must not wait for a controller that is down.
+	defer cancel()
 	if latest, _ := t.host.areLatest(ctx, protocol.ShardGeneration{ID: t.keys.Shard, Gen: t.generation}); latest {
 		return fmt.Errorf("%w: %w", blob.ErrCorrupt, missing)
 	}
