@@ -33,7 +33,7 @@ paths:
       requestBody:
         content: {application/json: {schema: {required: [tenants], properties: {tenants: {items: {$ref: "#/components/schemas/ShardGeneration"}}}}}}
       responses:
-        200:
+        "200":
           description: Unknown shards are left out
           content: {application/json: {schema: {properties: {tenants: {items: {properties: {id: &shard {$ref: "#/components/schemas/ShardId"}, valid: &bool {type: boolean}, deletion_paused: *bool}}}}}}}
   /upcall/v1/renew:
@@ -42,7 +42,7 @@ paths:
       security: *upcall
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/ShardGeneration"}}}}
       responses:
-        200:
+        "200":
           description: The new generation and its keeper sets
           content: {application/json: {schema: {properties: {gen: &int {type: integer}, timelines: &keeperSets {items: {$ref: "#/components/schemas/TimelineKeepers"}}}}}}
         "409": {description: The caller's generation is stale}
@@ -108,7 +108,7 @@ paths:
       security: *api
       requestBody: {content: {application/json: {schema: &location {$ref: "#/components/schemas/Location"}}}}
       responses:
-        200:
+        "200":
           description: Its attached shards
           content: {application/json: {schema: {properties: {shards: {items: {properties: {shard_id: *shard, node_id: *int}}}, stripe_size: *maybeInt}}}}
         "409": {description: Too few nodes}
@@ -129,7 +129,7 @@ paths:
       security: *api
       requestBody: {content: {application/json: {schema: {required: [new_timeline_id], properties: {new_timeline_id: *id}}}}}
       responses:
-        201:
+        "201":
           description: Shard 0's timeline, with its keepers
           content:
             application/json:
@@ -191,7 +191,7 @@ paths:
       summary: A node's locations; true is a secondary, false an attachment
       security: *admin
       responses:
-        200:
+        "200":
           description: OK
           content:
             application/json:
@@ -287,7 +287,7 @@ paths:
       security: [{token: [controller_peer]}]
       parameters: [{name: observed, in: query, description: False for an empty answer, schema: *bool}]
       responses:
-        200:
+        "200":
           description: Observed state by shard and node
           content: {application/json: {schema: {additionalProperties: {properties: {locations: {additionalProperties: {properties: {conf: *location}}}}}}}}
 
@@ -434,7 +434,7 @@ paths:
       summary: Where a tenant's shards are meant to be attached
       security: *admin
       responses:
-        200:
+        "200":
           description: OK
           content:
             application/json:
@@ -561,6 +561,7 @@ paths:
         "200":
           description: A line for each problem, and running totals. The last line has done, and an error if the check was cut short
           content: {application/x-ndjson: {schema: {properties: {problem: {type: object}, totals: {type: object}, done: *bool, error: *text}}}}
+        "404": *unknown
 
   /v1/chunk:
     get:
@@ -618,7 +619,10 @@ paths:
       responses: {"204": *done, "409": {description: It has chunks or blobs to delete}}
   /v1/s3db/{number}/drain:
     parameters: *ofS3db
-    put: {summary: Have the robots move every chunk off an s3db, security: *admin, responses: *doneOrUnknown}
+    put:
+      summary: Have the robots move every chunk off an s3db
+      security: *admin
+      responses: {"204": *done, "404": *unknown, "412": {description: No other s3db takes chunks}}
     delete: {summary: Let an s3db take chunks again, security: *admin, responses: *doneOrUnknown}
 
 components:
