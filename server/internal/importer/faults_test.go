@@ -147,12 +147,12 @@ func testOverwrittenNullVersion(f *fixture) {
 	var overwrite sync.Once
 	racing := f.proxy(f.minio.Endpoint, func(answer *http.Response) error {
 		if answer.Request.URL.Query().Has("tagging") {
-			overwrite.Do(func() { source.put("key", "new") })
+			overwrite.Do(func() { source.putWith(s3.PutObjectInput{ContentType: new("text/new")}, "key", "new") })
 		}
 		return nil
 	})
-	f.imports(importer.Counts{Failed: 1}, "s3://null", "--from-endpoint", racing, "--ignore-etags")
-	require.Empty(f, f.target("null").texts(), "no bytes are stored under the metadata of others")
+	f.imports(importer.Counts{Copied: 1, Bytes: 3}, "s3://null", "--from-endpoint", racing, "--ignore-etags")
+	require.Equal(f, source.contents(), f.target("null").contents(), "the new bytes come with their own metadata")
 }
 
 // testLostAnswers has each kind of write succeed unbeknown to the importer.
