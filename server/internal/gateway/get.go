@@ -3,11 +3,9 @@ package gateway
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/howdah-store/howdah/server/internal/meta"
 	"github.com/howdah-store/howdah/server/internal/objects"
@@ -99,7 +97,7 @@ func (g *Gateway) getObject(r *request) error {
 	}
 	content := g.openContent(r.Context(), r.bucket.Account, found.Pieces, wanted, key)
 	defer content.Close()
-	return r.stream(content, begin)
+	return r.stream(content, wanted.length, begin)
 }
 
 // parseSelection reads Range or partNumber. As HTTP asks, a Range that is not understood is ignored.
@@ -199,30 +197,4 @@ func (r *request) beginContent(found *objects.Found, selection objects.Selection
 	}
 	r.setHeader("Content-Range", fmt.Sprintf("bytes %d-%d/%d", wanted.offset, wanted.offset+wanted.length-1, found.Size))
 	r.w.WriteHeader(http.StatusPartialContent)
-}
-
-type streamBuffer [256 << 10]byte
-
-var streamBuffers = sync.Pool{New: func() any { return new(streamBuffer) }}
-
-// stream sends content as the answer's body. It calls begin only once the first bytes are in hand,
-// so that most failures can still be told as errors. After that, only a cut connection can tell.
-func (r *request) stream(content io.Reader, begin func()) error {
-	buffer := streamBuffers.Get().(*streamBuffer)
-	defer streamBuffers.Put(buffer)
-
-	n, err := content.Read(buffer[:])
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	begin()
-	for {
-		if r.send(buffer[:n]) != nil || errors.Is(err, io.EOF) {
-			return nil
-		}
-		if n, err = content.Read(buffer[:]); err != nil && !errors.Is(err, io.EOF) {
-			r.logFailure(err)
-			panic(http.ErrAbortHandler)
-		}
-	}
 }

@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"bufio"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"net"
@@ -53,6 +54,20 @@ func TestObjects(t *testing.T) {
 		require.Equal(t, "a/b", client.Send(t, "GET", path+"described?response-content-type=a%2Fb", "").Header.Get("Content-Type"))
 		require.Equal(t, "MetadataTooLarge", client.Send(t, "PUT", path+"k", "x", "X-Amz-Meta-A", strings.Repeat("v", 2048)).Code())
 		require.Equal(t, "InvalidStorageClass", client.Send(t, "PUT", path+"k", "x", "X-Amz-Storage-Class", "GLACIER").Code())
+	})
+
+	t.Run("a body comes whole, wherever its writes end", func(t *testing.T) {
+		var text strings.Builder
+		for n := 0; text.Len() < 2<<20; n++ {
+			fmt.Fprintln(&text, n)
+		}
+		client.Put(t, bucket, "numbers", text.String())
+		for _, kibibytes := range []int{128, 128 + 256, 128 + 256 + 512, 128 + 256 + 2*512} {
+			for length := kibibytes<<10 - 1; length <= kibibytes<<10+1; length++ {
+				answer := client.Send(t, "GET", path+"numbers", "", "Range", fmt.Sprint("bytes=1-", length))
+				assert.Equal(t, sha256.Sum256([]byte(text.String()[1:1+length])), sha256.Sum256([]byte(answer.Body)), length)
+			}
+		}
 	})
 
 	t.Run("ranges", func(t *testing.T) {
