@@ -51,6 +51,15 @@ func NewStore(files Files, cacheBytes int64) *Store {
 	}
 }
 
+// Forget frees the memory of a file that is no longer wanted. The cache would keep it until it is full.
+func (s *Store) Forget(file File) {
+	s.footers.Invalidate(file)
+	s.deadLists.Invalidate(file)
+}
+
+// CachedBytes is the memory that footers and dead lists take.
+func (s *Store) CachedBytes() uint64 { return s.footers.WeightedSize() + s.deadLists.WeightedSize() }
+
 // Contents is a layer with its footer and dead list. Both are shared: do not change them.
 type Contents struct {
 	Layer  Layer

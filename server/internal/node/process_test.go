@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 
 	"github.com/howdah-store/howdah/server/internal/blob"
@@ -26,9 +27,10 @@ const (
 type process struct {
 	*node.Node
 	*faults
-	c    *cluster
-	dir  string
-	stop func()
+	c       *cluster
+	dir     string
+	stop    func()
+	metrics *prometheus.Registry
 }
 
 // launch starts a node without waiting for its re-attach.
@@ -40,6 +42,8 @@ func (c *cluster) launch(nodeID id.Node, dir string) *process {
 
 func (p *process) run(parts node.Parts) {
 	var err error
+	p.metrics = prometheus.NewRegistry()
+	parts.Metrics = p.metrics
 	p.Node, err = node.New(p.c.config, parts)
 	require.NoError(p.c.t, err)
 	ctx, cancel := context.WithCancel(context.Background())

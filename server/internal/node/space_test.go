@@ -38,6 +38,17 @@ func (p *process) putMany(count, size, writers int) []stored {
 	return blobs
 }
 
+func (p *process) footerBytes() (size float64) {
+	families, err := p.metrics.Gather()
+	require.NoError(p.c.t, err)
+	for _, family := range families {
+		if family.GetName() == "howdah_node_footer_cache_bytes" {
+			size = family.GetMetric()[0].GetGauge().GetValue()
+		}
+	}
+	return size
+}
+
 func TestSpaceComesBack(t *testing.T) {
 	t.Parallel()
 	const count, size = 100_000, 512
@@ -65,9 +76,11 @@ func TestSpaceComesBack(t *testing.T) {
 	t.Logf("remote storage is %.3f times the live bytes", ratio)
 	require.Less(t, ratio, 1.5)
 	p.requireBlobs(live...)
+	require.Eventually(t, func() bool { return p.footerBytes() > 0 }, patience, time.Millisecond)
 
 	remove(live)
 	require.Equal(t, c.keys(layer.IsIndex), c.keys(anyKey))
+	require.Eventually(t, func() bool { return p.footerBytes() == 0 }, patience, time.Millisecond, "memory comes back too")
 }
 
 func TestTheSweepSeesEachLiveBlobOnce(t *testing.T) {

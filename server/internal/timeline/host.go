@@ -118,6 +118,8 @@ func newMetrics(factory promauto.Factory, h *Host) metrics {
 	}
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: prefix + "open_layer_bytes", Help: "Memory held by open layers."},
 		func() float64 { return float64(h.openBytes.Load()) })
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: prefix + "footer_cache_bytes", Help: "Memory held by layers' footers and dead lists."},
+		func() float64 { return float64(h.store.CachedBytes()) })
 	return metrics{
 		commitSeconds: factory.NewHistogram(prometheus.HistogramOpts{
 			Name: prefix + "commit_seconds", Help: "Time until a majority of keepers answered.",

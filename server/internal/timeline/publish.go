@@ -41,9 +41,12 @@ func (t *Timeline) publish(ctx context.Context, index layer.Index, end mark, dea
 		return t.unavailable(err)
 	}
 
-	unlinked, named := deadLarge, index.Files()
-	for key := range previous.Files() {
-		if _, kept := named[key]; !kept && t.keys.Wrote(key) { // Rule 13: never an ancestor's.
+	unlinked, dropped := deadLarge, previous.Files()
+	for key := range index.Files() {
+		delete(dropped, key)
+	}
+	for key := range dropped {
+		if t.keys.Wrote(key) { // Rule 13: never an ancestor's.
 			unlinked = append(unlinked, key)
 		}
 	}
@@ -58,6 +61,9 @@ func (t *Timeline) publish(ctx context.Context, index layer.Index, end mark, dea
 	})
 	for _, key := range unlinked {
 		t.host.Cache.Discard(key)
+	}
+	for _, file := range dropped {
+		t.host.store.Forget(file)
 	}
 	return nil
 }
