@@ -29,7 +29,7 @@ type Config struct {
 	Region  string   `default:"us-east-1" help:"The region that buckets report. Requests signed for any region are accepted."`
 
 	MaxRequests   int64         `default:"1024" help:"The most S3 requests of one kind that run at once. As many again may wait, and the rest get SlowDown. 0 is no limit."`
-	ClientTimeout time.Duration `default:"1m" help:"How long an S3 client may neither send nor take a byte of a body. 0 is no limit."`
+	ClientTimeout time.Duration `default:"1m" help:"How long an S3 client has to send the next byte of a body, or to take the next 512 KiB. 0 is no limit."`
 	CopyKeepAlive time.Duration `default:"15s" help:"A copy or completion that takes this long answers 200, and sends a space this often until it ends. 0 is never."`
 
 	AccessLog bool `help:"Log a line for each S3 request."`
