@@ -40,7 +40,7 @@ func TestRun(t *testing.T) {
 	_, err = bench.Run(t.Context(), config, func(workload string) func(int) {
 		if workload == "GET 4 KiB" {
 			for _, stored := range store.Blobs.All() {
-				stored.Bytes[len(stored.Bytes)-1] ^= 1
+				store.Blobs.Damage(stored.ID, len(stored.Bytes)-1)
 			}
 		}
 		return func(int) {}

@@ -29,6 +29,7 @@ type world struct {
 	duringValidate func()
 	validations    int
 	refused        []string
+	mu             sync.Mutex // Guards deleted while the queue runs by itself.
 	deleted        []string
 	tidied         time.Time
 }
@@ -59,6 +60,8 @@ func (w *world) Validate(_ context.Context, shards []protocol.ShardGeneration) (
 }
 
 func (w *world) Delete(_ context.Context, keys []string) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	failed := map[string]error{}
 	for _, key := range keys {
 		if slices.Contains(w.refused, key) {
@@ -211,6 +214,8 @@ func TestRunDeletesByTimeByCountAndAtShutdown(t *testing.T) {
 		after := func(wait time.Duration) int {
 			time.Sleep(wait)
 			synctest.Wait()
+			w.mu.Lock()
+			defer w.mu.Unlock()
 			return len(w.deleted)
 		}
 

@@ -156,9 +156,9 @@ func TestEachDamageIsNamed(t *testing.T) {
 		"lost part of an upload": {func(s *site) { s.lose("unfinished") }, []string{"missing unfinished#1"}},
 		"lost SSE-C object":      {func(s *site) { s.lose("customer") }, []string{"missing customer"}},
 		"changed bytes": {func(s *site) {
-			s.blobOf("zebra").Bytes[0]++
-			s.blobOf("assembled").Bytes[0]++
-			s.blobOf("managed").Bytes[20]++
+			s.Blobs.Damage(s.blobOf("zebra").ID, 0)
+			s.Blobs.Damage(s.blobOf("assembled").ID, 0)
+			s.Blobs.Damage(s.blobOf("managed").ID, 20)
 		}, []string{"corrupt zebra", "corrupt assembled#1", "corrupt managed"}},
 		"failed stored checksum": {func(s *site) { s.Blobs.FailReads(s.blobOf("plain").ID, blob.ErrCorrupt) }, []string{"corrupt plain"}},
 		"node down":              {func(s *site) { s.Blobs.FailReads(s.blobOf("plain").ID, blob.ErrUnavailable) }, []string{"unreadable plain"}},

@@ -100,7 +100,7 @@ func TestManagedEncryption(t *testing.T) {
 	t.Run("damage is not served", func(t *testing.T) {
 		for _, stored := range store.Blobs.All() {
 			if stored.Owner.Key == "asked" {
-				stored.Bytes[len(stored.Bytes)-1] ^= 1
+				store.Blobs.Damage(stored.ID, len(stored.Bytes)-1)
 			}
 		}
 		// A range, since the SDK would check a whole object against its checksum.

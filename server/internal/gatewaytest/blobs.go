@@ -72,11 +72,18 @@ func (b *Blobs) Delete(_ context.Context, _ id.Tenant, blobIDs []id.Blob) error 
 	return nil
 }
 
-// All returns what is stored. The bytes are not copies, so changing them damages the blob.
+// All returns what is stored.
 func (b *Blobs) All() map[id.Blob]Blob {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return maps.Clone(b.stored)
+}
+
+// Damage changes one byte of a blob.
+func (b *Blobs) Damage(blobID id.Blob, offset int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.stored[blobID].Bytes[offset]++
 }
 
 // FailReads makes every read of the blob fail with the error.
